@@ -1,0 +1,1 @@
+"""Trial tables, reinforcement-learning models, fits, statistics and figures."""

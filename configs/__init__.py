@@ -1,0 +1,1 @@
+"""The bundled rig and protocol files."""

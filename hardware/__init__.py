@@ -1,0 +1,1 @@
+"""Device drivers, each beside its simulator."""

@@ -1,0 +1,61 @@
+"""Child processes that are spawned, never forked, and die with their parent."""
+
+import ctypes
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from multiprocessing.connection import Connection
+from multiprocessing.process import BaseProcess
+from typing import Any
+
+_PR_SET_PDEATHSIG = 1
+
+
+@dataclass(frozen=True)
+class Child:
+    """A running child, and the parent's end of a two-way pipe to it."""
+
+    process: BaseProcess
+    pipe: Connection
+
+    def stop(self, wait_s: float = 0.0) -> None:
+        """Give the child `wait_s` to end by itself, then kill it."""
+        self.process.join(wait_s)
+        self.process.kill()
+        self.process.join()
+
+
+def spawn(target: Callable[..., None], *args: Any) -> Child:
+    """Run `target(pipe, *args)` in a new process.
+
+    Call it from a thread that outlives the child: Linux ties the child to the calling thread.
+    """
+    context = multiprocessing.get_context("spawn")
+    ours, theirs = context.Pipe()
+    process = context.Process(target=_run, args=(target, theirs, *args), daemon=True)
+    process.start()
+    theirs.close()
+    return Child(process, ours)
+
+
+def _run(target: Callable[..., None], pipe: Connection, *args: Any) -> None:
+    # Ctrl-C reaches the whole process group, but it is for the parent to end the session.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if sys.platform == "linux":  # this reaches even a child that hangs
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    threading.Thread(target=_follow_parent, daemon=True).start()
+    try:
+        target(pipe, *args)
+    except (EOFError, BrokenPipeError, ConnectionResetError):
+        return  # the parent has gone
+
+
+def _follow_parent() -> None:
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+    parent.join()
+    os._exit(1)

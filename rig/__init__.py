@@ -1,0 +1,1 @@
+"""The controller: task API and engine, sessions, subjects, console and command line."""

@@ -1,0 +1,29 @@
+"""The `choicerig` command. Command modules import what is slow inside their functions."""
+
+import sys
+
+import typer
+
+from analysis.errors import InputError
+from hardware.errors import DeviceError
+from rig.errors import UserError
+
+app = typer.Typer(
+    help="Run animal decision experiments, simulate them, and fit learning models.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+
+@app.callback()
+def _group() -> None:
+    pass
+
+
+def main() -> None:
+    """Run a command. A user's mistake gives one message and no traceback."""
+    try:
+        app()
+    except (UserError, InputError, DeviceError) as error:
+        sys.exit(f"choicerig: {error}")

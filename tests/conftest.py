@@ -1,0 +1,35 @@
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tests.support import lacking
+
+
+@pytest.fixture(scope="session")
+def reference_data():
+    folder = os.environ.get("CHOICERIG_REFERENCE_DATA")
+    if not folder:
+        lacking("the reference data: set CHOICERIG_REFERENCE_DATA to its folder")
+    return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def xvfb_server():
+    if not shutil.which("Xvfb"):
+        lacking("the system package xvfb")
+    command = ["Xvfb", "-displayfd", "1", "-screen", "0", "1600x1000x24", "-nolisten", "tcp"]
+    with subprocess.Popen(
+        [*command, "-noreset"], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
+    ) as server:
+        yield f":{server.stdout.readline().strip()}"
+        server.terminate()
+
+
+@pytest.fixture
+def xvfb(xvfb_server, monkeypatch):
+    """A virtual screen, set as DISPLAY for this test and its children."""
+    monkeypatch.setenv("DISPLAY", xvfb_server)
+    return xvfb_server
