@@ -5,7 +5,12 @@ from pathlib import Path
 
 import pytest
 
+from hardware import lsl
 from tests.support import lacking
+
+# LSL multicasts unless told otherwise. The file covers any child process that does not tell it.
+lsl.configure()
+os.environ["LSLAPICFG"] = str(Path(__file__).with_name("lsl_api.cfg"))
 
 
 @pytest.fixture(scope="session")

@@ -1,0 +1,62 @@
+"""The `[screen]` section of a rig file, and the geometry that follows from it."""
+
+from math import atan, degrees, radians, tan
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from hardware.display.colours import Colour
+from hardware.section import Section
+
+Pixels = Annotated[int, Field(ge=100, le=16384)]
+
+
+class ScreenConfig(Section):
+    """The animal's screen. Its pixels are square, and the eye faces its centre."""
+
+    driver: Literal["psychopy", "simulated"] = "psychopy"
+    """`simulated` opens no window, and flips at `refresh_hz`."""
+    size_px: tuple[Pixels, Pixels]
+    width_cm: float = Field(ge=3, le=300)
+    """The width of the picture, without the frame."""
+    distance_cm: float = Field(ge=3, le=300)
+    """From the eye to the screen's centre."""
+    monitor: int = Field(0, ge=0, le=15)
+    """Which of the computer's monitors, from 0."""
+    full_screen: bool | None = None
+    """By default, full screen on a real rig and a window on a bench."""
+    refresh_hz: float = Field(60.0, ge=24, le=500)
+    background: Colour = "black"
+    photodiode: Literal["top_left", "top_right", "bottom_left", "bottom_right", "none"] = (
+        "bottom_right"
+    )
+    """The corner of the patch that turns from black to white, or back, with every scene."""
+    photodiode_px: int = Field(40, ge=4, le=400)
+
+    @model_validator(mode="after")
+    def _keep_patch_in_its_corner(self) -> Self:
+        if self.photodiode != "none" and 2 * self.photodiode_px > min(self.size_px):
+            raise ValueError(
+                "the photodiode patch reaches the screen's middle: lower photodiode_px"
+            )
+        return self
+
+    @property
+    def distance_px(self) -> float:
+        """The viewing distance, in pixels."""
+        return self.distance_cm * self.size_px[0] / self.width_cm
+
+    @property
+    def half_size_deg(self) -> tuple[float, float]:
+        """The angles from the centre to the right and top edges."""
+        return self.px_to_deg(self.size_px[0] / 2, self.size_px[1] / 2)
+
+    def px_to_deg(self, x_px: float, y_px: float) -> tuple[float, float]:
+        """Degrees from pixels, each axis by its own tangent. Both are from the centre, y up."""
+        distance = self.distance_px
+        return degrees(atan(x_px / distance)), degrees(atan(y_px / distance))
+
+    def deg_to_px(self, x_deg: float, y_deg: float) -> tuple[float, float]:
+        """The inverse of `px_to_deg`."""
+        distance = self.distance_px
+        return distance * tan(radians(x_deg)), distance * tan(radians(y_deg))

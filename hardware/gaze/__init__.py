@@ -1,0 +1,1 @@
+"""Eye trackers over LSL, and a simulated one."""

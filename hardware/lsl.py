@@ -1,0 +1,107 @@
+"""The one door to LSL, which keeps it on this computer unless the rig file says otherwise.
+
+Left alone, or given settings that it cannot parse, liblsl multicasts to the whole site.
+"""
+
+import re
+import threading
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, Field
+
+from hardware.errors import DeviceError
+from hardware.section import Section
+
+_LABEL = r"[A-Za-z0-9]([A-Za-z0-9_-]{0,61}[A-Za-z0-9])?"
+
+
+def _check_host(host: str) -> str:
+    if len(host) > 253 or not re.fullmatch(rf"{_LABEL}(\.{_LABEL})*", host):
+        raise ValueError(f"{host!r} is not a host name or an IPv4 address: give one, with no port")
+    return host
+
+
+def _check_source_id(source_id: str) -> str:
+    # LSL finds a stream again by an XPath query that puts its source_id in single quotes.
+    if not source_id.strip() or not source_id.isprintable() or "'" in source_id:
+        raise ValueError("a source_id is one line of text, with no apostrophe")
+    return source_id
+
+
+SourceId = Annotated[str, Field(max_length=200), AfterValidator(_check_source_id)]
+
+
+class LslConfig(Section):
+    """How far LSL looks for streams."""
+
+    peers: tuple[Annotated[str, AfterValidator(_check_host)], ...] = Field((), max_length=32)
+    """Other computers that run a tracker or a recorder, by name or IPv4 address."""
+    scope: Literal["machine", "link", "site", "organization", "global"] = "machine"
+    """Any scope wider than `machine` also broadcasts and multicasts."""
+
+    @property
+    def is_loopback(self) -> bool:
+        """Whether LSL looks no further than this computer."""
+        return not self.peers and self.scope == "machine"
+
+    def as_ini(self) -> str:
+        """The same settings as the text of an `lsl_api.cfg`."""
+        lines = [
+            "[log]",
+            "level = -3",
+            "[ports]",
+            "IPv6 = disable",
+            "[multicast]",
+            f"ResolveScope = {self.scope}",
+            "MachineAddresses = {127.0.0.1}",
+            *(["ListenAddress = 127.0.0.1"] if self.is_loopback else []),
+            "[lab]",
+            f"KnownPeers = {{{', '.join(dict.fromkeys(['127.0.0.1', *self.peers]))}}}",
+            # By default peers are asked only after 0.5 s, and a clock takes 0.6 s to compare.
+            "[tuning]",
+            "MulticastMinRTT = 0.02",
+            "UnicastMinRTT = 0.15",
+            "TimeProbeInterval = 0.01",
+        ]
+        return "\n".join(lines) + "\n"
+
+
+LOOPBACK = LslConfig()
+
+_lock = threading.RLock()
+_config: LslConfig | None = None
+_in_use = False
+
+
+def configure(config: LslConfig = LOOPBACK) -> None:
+    """Set this process's LSL settings. liblsl reads them once, at its first use."""
+    global _config
+    with _lock:
+        if config == _config:
+            return
+        if _in_use:
+            raise DeviceError(
+                "LSL is already running with other [lsl] settings, and reads them only once. "
+                "Start the program again."
+            )
+        import pylsl
+
+        try:
+            pylsl.set_config_content(config.as_ini())
+        except (AttributeError, NotImplementedError):
+            raise DeviceError(
+                "This liblsl cannot be kept on loopback. Install pylsl 1.20 or later, "
+                "and unset PYLSL_LIB if it names an older library."
+            ) from None
+        _config = config
+
+
+def library() -> Any:
+    """pylsl, on loopback unless `configure` said otherwise. Drivers get it in no other way."""
+    global _in_use
+    with _lock:
+        configure(_config or LOOPBACK)
+        _in_use = True
+    import pylsl
+
+    return pylsl

@@ -1,0 +1,1 @@
+"""Serial touchscreens, each beside its simulator."""

@@ -1,0 +1,31 @@
+"""The `[touch]` section of a rig file."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from hardware.section import Section
+
+Panel = Literal["elo", "microtouch"]
+
+
+class TouchConfig(Section):
+    """The touchscreen."""
+
+    driver: Literal["elo", "microtouch", "window", "simulated"]
+    """`window` is a USB touchscreen or a mouse, read through the animal's window."""
+    simulates: Panel = "elo"
+    """Whose bytes the `simulated` driver speaks."""
+    port: str | None = Field(None, min_length=1)
+    baud: Literal[1200, 2400, 4800, 9600, 19200, 38400] = 9600
+
+    @model_validator(mode="after")
+    def _match_port_to_driver(self) -> Self:
+        if self.driver in ("elo", "microtouch") and self.port is None:
+            raise ValueError(f"the {self.driver} driver needs a port, such as /dev/ttyUSB0 or COM3")
+        return self
+
+    @property
+    def panel(self) -> Panel:
+        """The wire protocol of a serial touchscreen, real or simulated."""
+        return self.driver if self.driver in ("elo", "microtouch") else self.simulates
