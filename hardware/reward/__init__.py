@@ -1,0 +1,1 @@
+"""Reward devices, each beside its simulator."""

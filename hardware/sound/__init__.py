@@ -1,0 +1,1 @@
+"""Tones and the noise burst, on a named output device."""
