@@ -1,0 +1,167 @@
+"""A lab's file as rows of text under its header."""
+
+import csv
+import io
+import itertools
+import warnings
+import zipfile
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+
+import pandas as pd
+
+from analysis.errors import InputError
+from analysis.table.cells import ROW, SOURCE
+from analysis.table.headers import header_score
+
+_TOP_ROWS = 50  # A header is looked for this far down.
+_WORKBOOKS = (".xlsx", ".xlsm")
+_SEPARATORS = (",", "\t", ";", "|", " ")
+
+Score = Callable[[Sequence[object]], int]
+
+
+def count_rows(path: Path, most: int) -> int:
+    """A text file's rows below the header, without parsing it, and no further than `most`."""
+    if path.suffix.lower() in _WORKBOOKS:
+        return 0
+    lines = 0
+    with path.open("rb") as file:
+        while lines <= most + 1 and (chunk := file.read(1 << 22)):
+            lines += chunk.count(b"\n") or chunk.count(b"\r")
+    return max(lines - 1, 0)
+
+
+def read_tables(path: Path, score: Score) -> dict[str, pd.DataFrame]:
+    """A file's tables by name: one, or one per sheet. `score` says how header-like a row is."""
+    try:
+        if path.suffix.lower() in _WORKBOOKS:
+            return _read_workbook(path, score)
+        return {path.stem: _read_text(path, score)}
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+    except UnicodeDecodeError:
+        raise InputError(
+            f"{path} is neither UTF-8 text nor .xlsx. Save it as 'CSV UTF-8' or as .xlsx."
+        ) from None
+    except (csv.Error, pd.errors.ParserError) as error:
+        raise InputError(
+            f"{path} is not a regular table ({str(error).strip()}). Check that line for a stray "
+            "quote or separator."
+        ) from None
+
+
+def read_trial_tables(path: Path, columns: Mapping[str, str]) -> dict[str, pd.DataFrame]:
+    return read_tables(path, partial(header_score, columns=columns))
+
+
+def _read_text(path: Path, score: Score) -> pd.DataFrame:
+    with path.open(encoding="utf-8-sig") as file:
+        top = list(itertools.islice(iter(partial(file.readline, 1 << 20), ""), _TOP_ROWS))
+        if not any(line.strip() for line in top):
+            raise InputError(f"{path} is empty. Check that it is the right file.")
+        split = {
+            (line, separator): next(
+                csv.reader([text.strip(" \n")], delimiter=separator, skipinitialspace=True), []
+            )
+            for line, text in enumerate(top)
+            for separator in _SEPARATORS
+        }
+
+        def merit(place: tuple[int, str]) -> tuple[bool, bool, int, int]:
+            # A title or comment may name the columns too, so spaces count only as a last resort.
+            points = 0 if top[place[0]].startswith("# ") else score(split[place])
+            return (
+                points > 1 and place[1] != " ",
+                points > 1,
+                points,
+                _width(split[place], place[1]),
+            )
+
+        line, separator = max(split, key=merit)
+        width = max(len(split[below, separator]) for below in range(line, len(top)))
+        file.seek(0)
+        for _ in range(line):
+            file.readline()
+        grid = pd.read_csv(
+            file,
+            sep=r"\s+" if separator == " " else separator,
+            names=range(width),
+            dtype="str",
+            na_values=[""],
+            keep_default_na=False,
+            skip_blank_lines=False,
+            skipinitialspace=True,
+        )
+    grid.index += line
+    return _under_header(grid, str(path), len(split[line, separator]))
+
+
+def _width(cells: Sequence[str], separator: str) -> int:
+    return 0 if separator == " " else sum(bool(cell.strip()) for cell in cells)
+
+
+def _read_workbook(path: Path, score: Score) -> dict[str, pd.DataFrame]:
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module="openpyxl")  # styles that it does not know
+            sheets = pd.read_excel(
+                path,
+                sheet_name=None,
+                header=None,
+                dtype="str",
+                na_values=[""],
+                keep_default_na=False,
+                engine="openpyxl",
+            )
+    except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError):
+        raise InputError(f"{path} is not an Excel workbook. Save it again as .xlsx.") from None
+    found = {}
+    for name, grid in sheets.items():
+        top = [row.dropna().tolist() for _, row in grid.head(_TOP_ROWS).iterrows()]
+        if top:
+            line = max(range(len(top)), key=lambda i, top=top: (score(top[i]), len(top[i])))  # type: ignore[misc]
+            found[name] = (score(top[line]), grid.iloc[line:])
+    if not found:
+        raise InputError(f"{path} is empty. Check that it is the right file.")
+    best = max(points for points, _ in found.values())
+    grids = {name: grid for name, (points, grid) in found.items() if points == best}
+    return {
+        f"{path.stem} {name}" if len(grids) > 1 else path.stem: _under_header(
+            grid, f"{path}, sheet {name}", grid.shape[1]
+        )
+        for name, grid in grids.items()
+    }
+
+
+def _under_header(grid: pd.DataFrame, source: str, width: int) -> pd.DataFrame:
+    header, body = grid.iloc[0], grid.iloc[1:].dropna(how="all")
+    if body.empty:
+        raise InputError(f"{source} has a header but no rows. Check that it is the right file.")
+    spilled = body.iloc[:, width:].notna().any(axis=1)
+    if spilled.any():
+        raise InputError(
+            f"{source}, row {spilled.idxmax() + 1}: there are more cells than headers. Give "
+            "every column a header, and quote cells that contain the separator."
+        )
+    rows = body.loc[:, header.notna()].set_axis(header.dropna().tolist(), axis=1)
+    return rows.assign(**{SOURCE: source, ROW: rows.index + 1})
+
+
+def read_session_table(path: Path) -> pd.DataFrame | None:
+    """A session's trials.csv, or None if it has no rows yet."""
+    content = path.read_bytes()
+    # A crash, or a session still running, can leave the last line unfinished.
+    whole = content[: content.rfind(b"\n") + 1]
+    if whole.count(b"\n") < 2:
+        return None
+    if not whole.startswith(b"subject,"):  # saved again from a spreadsheet
+        return next(iter(read_trial_tables(path, {}).values()))
+    try:
+        rows = pd.read_csv(io.BytesIO(whole), dtype="str", na_values=[""], keep_default_na=False)
+    except (UnicodeDecodeError, pd.errors.ParserError) as error:
+        raise InputError(
+            f"{path} is damaged ({str(error).strip()}). Restore it from a copy."
+        ) from None
+    return rows.assign(**{SOURCE: str(path), ROW: rows.index + 2})
