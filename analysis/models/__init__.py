@@ -1,0 +1,71 @@
+"""The models of Costa et al. 2016 and Clarke et al. 2014, and a lab's own. See docs/models.md."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from analysis.errors import InputError
+from analysis.models import clarke, costa
+from analysis.models.definition import Model, suggestion
+from analysis.models.lab import load_model
+from analysis.models.parameters import RATE, WEIGHT, Parameter, Prior
+
+__all__ = [
+    *("FAMILIES", "MODELS", "RATE", "WEIGHT"),
+    *("Model", "Names", "Parameter", "Prior"),
+    *("contained_in", "listed", "resolve", "resolve_one"),
+]
+
+Name = str | os.PathLike[str] | Model
+Names = Name | Sequence[Name]
+
+MODELS = {model.name: model for model in (*costa.MODELS, *clarke.MODELS)}
+FAMILIES = {"costa2016": costa.MODELS, "clarke2014": clarke.MODELS, "all": tuple(MODELS.values())}
+_BY_LOWER_NAME = FAMILIES | {name.lower(): (model,) for name, model in MODELS.items()}
+_NESTED = costa.NESTED | clarke.NESTED
+
+
+def listed(names: Names) -> list[Name]:
+    return [names] if isinstance(names, str | os.PathLike | Model) else list(names)
+
+
+def resolve(names: Names) -> list[Model]:
+    """The models meant by model names, family names, `all` and Python files, each once, in order."""
+    models: dict[str, Model] = {}
+    for name in listed(names):
+        for model in _look_up(name):
+            if models.setdefault(model.name, model) is not model:
+                raise InputError(f"Two different models are called {model.name}. Rename one.")
+    if not models:
+        raise InputError("No model was named. Name one, such as FeedbackRL.")
+    return list(models.values())
+
+
+def resolve_one(name: Name) -> Model:
+    """The model meant by a name or a Python file, where a family would make no sense."""
+    first, *others = resolve(name)
+    if others:
+        raise InputError(f"{name} is a family. Name one of its models, such as {first.name}.")
+    return first
+
+
+def contained_in(model: Model) -> list[tuple[Model, Mapping[str, str | float]]]:
+    """Each special case of a model, with the model's parameters as constants or as its names."""
+    return [(MODELS[name], setting) for name, setting in _NESTED.get(model.name, {}).items()]
+
+
+def _look_up(name: Name) -> Sequence[Model]:
+    if isinstance(name, Model):
+        return [name]
+    text = os.fspath(name).strip()
+    if text.lower() in _BY_LOWER_NAME:
+        return _BY_LOWER_NAME[text.lower()]
+    if text.lower().endswith(".py"):
+        model = load_model(Path(text).expanduser())
+        if model.name.lower() in _BY_LOWER_NAME:
+            raise InputError(f"{text}: {model.name} is a built-in name. Set NAME to another.")
+        return [model]
+    raise InputError(
+        f"There is no model called {text!r}.{suggestion(text, [*MODELS, *FAMILIES])} Give a "
+        "model's name, costa2016, clarke2014, all, or a Python file that ends in .py."
+    )
