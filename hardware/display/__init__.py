@@ -1,1 +1,79 @@
 """The animal's screen, drawn by PsychoPy in a process of its own."""
+
+import ctypes
+import os
+import sys
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Protocol
+
+from hardware.display.config import ScreenConfig
+from hardware.errors import DeviceError
+from hardware.scene import Scene, Stimulus
+from hardware.signals import Emit
+
+if TYPE_CHECKING:
+    import numpy as np
+
+__all__ = ["Display", "ScreenConfig", "has_screen", "open_display"]
+
+
+class Display(Protocol):
+    """An open screen. Any thread may call it, including the one that `emit` is called on."""
+
+    refresh_hz: float
+    """Measured if flips wait for the refresh. If not, the configured rate, which paces them."""
+    waits_for_refresh: bool
+
+    def start(self, emit: Emit) -> None:
+        """Begin to report flips, presses on the window, and a loss of the display."""
+
+    def preload(self, stimuli: Iterable[Stimulus]) -> None:
+        """Check stimuli and make them ready to be drawn anywhere. This blocks."""
+
+    def show(self, scene_id: int, scene: Scene) -> None:
+        """Queue a scene, without waiting. Each is up for at least a frame, and gets one Flip."""
+
+    def capture(self) -> "np.ndarray":
+        """The screen, once every queued scene has been shown: rows of RGB bytes from the top."""
+
+    def close(self) -> None:
+        """Close the window."""
+
+
+def has_screen() -> bool:
+    """Whether there is a desktop to open a window on."""
+    if sys.platform == "linux":
+        if not os.environ.get("DISPLAY"):
+            return False
+        try:
+            x11 = ctypes.CDLL("libX11.so.6")
+        except OSError:
+            return False
+        x11.XOpenDisplay.restype = ctypes.c_void_p
+        if not (connection := x11.XOpenDisplay(None)):
+            return False
+        x11.XCloseDisplay(ctypes.c_void_p(connection))
+    return True
+
+
+def open_display(config: ScreenConfig, *, bench: bool) -> Display:
+    """Open the screen and measure it. Call this from the main thread.
+
+    Only a `bench`, where no real animal works, may have flips that do not wait for the refresh.
+    """
+    if config.driver == "simulated":
+        from hardware.display.simulator import SimulatedDisplay
+
+        if not bench:
+            raise DeviceError(
+                "A real animal needs a real screen. Set [screen] driver = 'psychopy'."
+            )
+        return SimulatedDisplay(config)
+    if not has_screen():
+        raise DeviceError(
+            "There is no screen to open the animal's window on. Run from the rig's desktop or set "
+            "DISPLAY to it; on a bench, use xvfb-run or set [screen] driver = 'simulated'."
+        )
+    from hardware.display.remote import RemoteDisplay
+
+    return RemoteDisplay(config, bench)

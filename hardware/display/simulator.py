@@ -1,0 +1,53 @@
+"""A display with no window, which flips at the configured rate."""
+
+import threading
+from collections.abc import Iterable
+from queue import SimpleQueue
+
+import numpy as np
+
+from hardware.clock import now
+from hardware.display.config import ScreenConfig
+from hardware.display.frames import FrameClock
+from hardware.display.pictures import check_drawable, image
+from hardware.errors import DeviceError
+from hardware.scene import Scene, Stimulus
+from hardware.signals import Emit
+
+
+class SimulatedDisplay:
+    """It refuses the stimuli that a window would refuse, and draws none."""
+
+    waits_for_refresh = False
+
+    def __init__(self, config: ScreenConfig) -> None:
+        self.refresh_hz = config.refresh_hz
+        self._config = config
+        self._asked: SimpleQueue[tuple[int, float] | None] = SimpleQueue()
+        self._closed = threading.Event()
+
+    def start(self, emit: Emit) -> None:
+        threading.Thread(target=self._run, args=(emit,), name="display", daemon=True).start()
+
+    def preload(self, stimuli: Iterable[Stimulus]) -> None:
+        for stimulus in stimuli:
+            check_drawable(stimulus, self._config)
+            if stimulus.shape == "image":
+                image(stimulus.source)
+
+    def show(self, scene_id: int, scene: Scene) -> None:
+        self._asked.put((scene_id, now()))
+
+    def capture(self) -> np.ndarray:
+        raise DeviceError("The simulated display has no pixels. Set [screen] driver = 'psychopy'.")
+
+    def close(self) -> None:
+        self._closed.set()
+        self._asked.put(None)
+
+    def _run(self, emit: Emit) -> None:
+        frames = FrameClock(self.refresh_hz)
+        while asked := self._asked.get():
+            if self._closed.wait(max(0.0, frames.next_refresh_s() - now())):
+                return
+            emit(frames.flipped(*asked, now()))

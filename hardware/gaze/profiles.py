@@ -1,0 +1,165 @@
+"""How each tracker lays out a sample, and how that becomes one position or a lost eye."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from math import degrees, inf, nan
+from typing import NamedTuple
+
+from hardware.display.config import ScreenConfig
+from hardware.errors import DeviceError
+from hardware.gaze.config import GazeConfig
+from hardware.planemap import PlaneMap, Point
+
+Decode = Callable[[Sequence[float]], Point]
+
+_LOST = (nan, nan)
+_SCENE_CAMERA_DEG = (90.0, 50.0)
+
+
+class _Eye(NamedTuple):
+    """The channels of one eye. It is lost while `valid` is below the profile's `valid_min`."""
+
+    x: int | str
+    y: int | str
+    valid: int | str | None = None
+
+
+@dataclass(frozen=True)
+class _Profile:
+    eyes: tuple[_Eye, ...] = (_Eye(0, 1),)
+    centre: Point = (0.0, 0.0)
+    gain: Point = (1.0, 1.0)
+    valid_min: float = 0.0
+    lost_values: tuple[float, ...] = ()
+    zero_is_lost: bool = False
+
+
+def _profile(config: GazeConfig, screen: ScreenConfig) -> _Profile:
+    width, height = screen.size_px
+    deg_per_px = degrees(1 / screen.distance_px)
+    profile = {
+        "eyelink": _Profile(
+            eyes=(_Eye(0, 1, valid=4), _Eye(2, 3, valid=5)),
+            centre=(width / 2, height / 2),
+            gain=(deg_per_px, -deg_per_px),
+            valid_min=1e-9,  # any pupil at all
+            lost_values=(-32768.0, 1e8),
+            zero_is_lost=True,
+        ),
+        "tobii": _Profile(
+            eyes=(_Eye(0, 1), _Eye(3, 4)),
+            centre=(0.5, 0.5),
+            gain=(width * deg_per_px, -height * deg_per_px),
+        ),
+        "pupil_core": _Profile(
+            eyes=(_Eye(1, 2, valid=0),),
+            centre=(0.5, 0.5),
+            gain=_SCENE_CAMERA_DEG,
+            valid_min=config.valid_min,
+        ),
+    }.get(config.profile, _Profile())
+
+    eyes = profile.eyes
+    if config.channels:
+        # Pupil Core has one confidence for any position. A pupil's size belongs to one eye.
+        valid = eyes[0].valid if len(eyes) == 1 else None
+        pairs = zip(config.channels[::2], config.channels[1::2], strict=True)
+        eyes = tuple(_Eye(x, y, valid) for x, y in pairs)
+    if config.valid_channel is not None:
+        eyes = tuple(eye._replace(valid=config.valid_channel) for eye in eyes)
+        profile = replace(profile, valid_min=config.valid_min)
+    gain_x, gain_y = profile.gain
+    return replace(
+        profile,
+        eyes={"left": eyes[:1], "right": eyes[1:], "both": eyes}[config.eye],
+        gain=(-gain_x if config.flip_x else gain_x, -gain_y if config.flip_y else gain_y),
+        lost_values=profile.lost_values + config.lost_values,
+    )
+
+
+def _position_of(channel: int | str, labels: Sequence[str]) -> int:
+    if isinstance(channel, int) and channel < len(labels):
+        return channel
+    if isinstance(channel, str) and labels.count(channel) == 1:
+        return labels.index(channel)
+    raise DeviceError(
+        f"The [gaze] profile reads channel {channel!r}, but the stream has no one such channel "
+        f"among its {len(labels)}: {', '.join(labels)}. Correct profile or channels "
+        "(positions count from 0)."
+    )
+
+
+def check_units(
+    config: GazeConfig, screen: ScreenConfig, labels: Sequence[str], units: Sequence[str]
+) -> None:
+    """Refuse to read as degrees a stream that says it is in something else.
+
+    Positions from 0 to 1 would otherwise pass for perfect fixation.
+    """
+    if config.profile != "degrees":
+        return
+    unit = units[_position_of(_profile(config, screen).eyes[0].x, labels)]
+    if unit and not any(word in unit.lower() for word in ("deg", "dva", "°")):
+        raise DeviceError(
+            f"The gaze stream's unit is '{unit}', but the [gaze] profile is 'degrees'. "
+            "Set the tracker's own profile, or 'custom'."
+        )
+
+
+def decoder(
+    config: GazeConfig,
+    screen: ScreenConfig,
+    labels: Sequence[str],
+    calibration: PlaneMap | None = None,
+    *,
+    single_precision: bool = False,
+) -> Decode:
+    """The function from a sample's channels to x and y, both NaN for a lost eye.
+
+    Without a calibration a named profile's position is centred, y up and in rough degrees.
+    """
+    import numpy as np
+
+    profile = _profile(config, screen)
+    # A code such as -999.9 is a different number once it has been through a float32 stream.
+    lost = frozenset(np.array(profile.lost_values, "f4" if single_precision else "f8").tolist())
+    readers = [_eye_reader(eye, profile, lost, labels) for eye in profile.eyes]
+    read = readers[0] if len(readers) == 1 else _mean_of_seen(*readers)
+    if calibration is None:
+        return read
+    to_degrees = calibration.as_function()
+    return lambda sample: to_degrees(*read(sample))
+
+
+def _eye_reader(
+    eye: _Eye, profile: _Profile, lost: frozenset[float], labels: Sequence[str]
+) -> Decode:
+    at_x, at_y = _position_of(eye.x, labels), _position_of(eye.y, labels)
+    at_valid = None if eye.valid is None else _position_of(eye.valid, labels)
+    (centre_x, centre_y), (gain_x, gain_y) = profile.centre, profile.gain
+    valid_min, zero_is_lost = profile.valid_min, profile.zero_is_lost
+
+    def read(sample: Sequence[float]) -> Point:
+        x, y = sample[at_x], sample[at_y]
+        if (
+            not -inf < x + y < inf
+            or (lost and (x in lost or y in lost))
+            or (zero_is_lost and x == 0 == y)
+            or (at_valid is not None and not sample[at_valid] >= valid_min)
+        ):
+            return _LOST
+        return (x - centre_x) * gain_x, (y - centre_y) * gain_y
+
+    return read
+
+
+def _mean_of_seen(read_left: Decode, read_right: Decode) -> Decode:
+    def read(sample: Sequence[float]) -> Point:
+        left, right = read_left(sample), read_right(sample)
+        if left is _LOST:
+            return right
+        if right is _LOST:
+            return left
+        return (left[0] + right[0]) / 2, (left[1] + right[1]) / 2
+
+    return read
