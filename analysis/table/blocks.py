@@ -53,7 +53,8 @@ def check_blocks(rows: pd.DataFrame) -> list[str]:
     returns = int(rows.loc[starts, BLOCK].duplicated().sum())
     if returns:
         return [
-            f"A block's label comes back after other rows {returns:,} times: each run of rows is a block of its own."
+            f"A block's label comes back after other rows {returns:,} times: each run "
+            "of rows is a block of its own."
         ]
     return []
 

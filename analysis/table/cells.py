@@ -11,7 +11,7 @@ from analysis.errors import InputError
 from analysis.spreadsheet import as_typed
 from analysis.table.headers import listing
 
-# Every row carries these two columns until the table is finished, so that a message can point at it.
+# Every row carries these two columns until the table is finished, for messages to point with.
 SOURCE, ROW = "__source", "__row"
 
 NO_VALUE = frozenset(

@@ -164,9 +164,9 @@ def _read_sides(rows: pd.DataFrame, done: pd.Series) -> list[str]:
     if "side" in rows:
         side = each(rows["side"], lambda cell: _SIDES.get(label_key(cell)))
         given = each(rows["side"], lambda cell: label_key(cell) not in cells.NO_CHOICE, bool)
-        if (done & given & side.isna()).any():
+        if (odd := done & given & side.isna()).any():
             notes.append(
-                f"The 'side' column is not used: it has '{first(rows['side'], done & given & side.isna())}'"
+                f"The 'side' column is not used: it has '{first(rows['side'], odd)}'"
                 ", and only left and right (or L and R) are understood."
             )
             _set_aside(rows, "side")

@@ -1,6 +1,7 @@
 """The tidy form: finishing decoded rows, and recognising a table that is tidy already."""
 
 from collections.abc import Iterable
+from itertools import pairwise
 from typing import Literal
 
 import numpy as np
@@ -88,7 +89,7 @@ def _is_tidy(table: pd.DataFrame) -> bool:
         return False
     at = np.flatnonzero(starts)
     subjects, *others = (table[name].array.take(at).tolist() for name in BLOCK)
-    runs_of_subjects = 1 + sum(a != b for a, b in zip(subjects, subjects[1:], strict=False))
+    runs_of_subjects = 1 + sum(a != b for a, b in pairwise(subjects))
     return (
         len(set(zip(subjects, *others, strict=True))) == len(at)
         and len(set(subjects)) == runs_of_subjects

@@ -6,6 +6,7 @@ import typer
 
 from analysis.errors import InputError
 from hardware.errors import DeviceError
+from rig.cli.study import study
 from rig.errors import UserError
 
 app = typer.Typer(
@@ -14,6 +15,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command()(study)
 
 
 @app.callback()

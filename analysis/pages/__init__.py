@@ -1,0 +1,31 @@
+"""Self-contained HTML pages of figures and tables, for studies and session reports.
+
+A page is a list of panels. Each is made by a function that returns `Content`, or raises `LeftOut`
+when its data are missing:
+
+    def accuracy() -> Content:
+        figure, (axes,) = new_figure()
+        ...
+        return Content("What is shown, and how.", figure=figure, data=plotted)
+
+    write_page(path, "A title", [make_panel("accuracy", "Accuracy", accuracy)])
+"""
+
+from analysis.pages.page import write_folder, write_page
+from analysis.pages.panels import Content, LeftOut, Panel, make_panel, require
+from analysis.pages.style import GREY, PALETTE, legend, look, new_figure
+
+__all__ = [
+    "GREY",
+    "PALETTE",
+    "Content",
+    "LeftOut",
+    "Panel",
+    "legend",
+    "look",
+    "make_panel",
+    "new_figure",
+    "require",
+    "write_folder",
+    "write_page",
+]

@@ -1,0 +1,110 @@
+"""Writing panels as a page, and as a vector file and CSV files each."""
+
+import base64
+import re
+from collections.abc import Iterable, Sequence
+from importlib.resources import files
+from pathlib import Path
+
+import jinja2
+import pandas as pd
+
+from analysis.errors import InputError
+from analysis.pages.panels import Panel
+from analysis.spreadsheet import write_csv
+
+_MANIFEST = ".choicerig-files"
+
+
+def write_page(
+    path: Path,
+    title: str,
+    panels: Sequence[Panel],
+    *,
+    notes: Iterable[str] = (),
+    banner: str = "",
+) -> None:
+    """Write one HTML file that needs no other. `banner` is shown first, as for simulated data."""
+    environment = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters["base64"] = lambda svg: base64.b64encode(svg).decode()
+    environment.filters["shown"] = _shown
+    environment.tests["numeric"] = pd.api.types.is_numeric_dtype
+    template = environment.from_string(files(__package__).joinpath("page.html").read_text("utf-8"))
+    html = template.render(title=title, panels=panels, notes=list(notes), banner=banner)
+    _write(path, html.encode())
+
+
+def write_folder(
+    folder: Path,
+    title: str,
+    panels: Sequence[Panel],
+    *,
+    notes: Iterable[str] = (),
+    banner: str = "",
+    inputs: Iterable[Path] = (),
+) -> Path:
+    """Write index.html, and each panel's NAME.svg, NAME.csv and NAME.TABLE.csv. Return the page."""
+    page = folder / "index.html"
+    outputs: dict[Path, bytes | pd.DataFrame] = {}
+    for panel in panels:
+        if panel.svg:
+            outputs[folder / f"{panel.name}.svg"] = panel.svg
+        if panel.content.data is not None:
+            outputs[folder / f"{panel.name}.csv"] = panel.content.data
+        for heading, table in panel.content.tables.items():
+            slug = re.sub(r"[^a-z0-9]+", "-", heading.lower()).strip("-")[:60]
+            while (path := folder / f"{panel.name}.{slug}.csv") in outputs:
+                slug += "-"
+            outputs[path] = table
+    manifest = folder / _MANIFEST
+    try:
+        # An earlier run's figure must not pass for this run's. Only our own files are removed.
+        earlier = manifest.read_text("utf-8").splitlines() if manifest.exists() else []
+        stale = [path for path in folder.glob("*") if path.name in earlier]
+        for given in inputs:
+            if any(path.exists() and path.samefile(given) for path in (page, *outputs, *stale)):
+                raise InputError(f"Writing to {folder} would replace {given}. Choose another.")
+        folder.mkdir(parents=True, exist_ok=True)
+        for path in stale:
+            path.unlink()
+    except OSError as error:
+        raise _cannot_write(folder, error) from None
+    _write(manifest, "\n".join(path.name for path in outputs).encode())
+    for path, output in outputs.items():
+        if isinstance(output, bytes):
+            _write(path, output)
+        else:
+            write_csv(output, path)
+    write_page(page, title, panels, notes=notes, banner=banner)
+    return page
+
+
+def _write(path: Path, content: bytes) -> None:
+    try:
+        path.write_bytes(content)
+    except OSError as error:
+        raise _cannot_write(path, error) from None
+
+
+def _cannot_write(path: Path, error: OSError) -> InputError:
+    return InputError(f"Cannot write {path}: {error.strerror}. Choose another path.")
+
+
+def _shown(cell: object, column: object) -> str:
+    if cell is None or (pd.api.types.is_scalar(cell) and pd.isna(cell)):
+        return "\u2013"
+    if not isinstance(cell, float):
+        return str(cell)
+    if column == "p":
+        return "< 0.001" if cell < 0.001 else f"{cell:.3f}"
+    if cell.is_integer() and abs(cell) < 1e15:
+        return f"{cell:.0f}"
+    return (
+        f"{cell:.1f}"
+        if 100 <= abs(cell) < 1e15
+        else f"{cell:.4g}"
+        if abs(cell) >= 1
+        else f"{cell:.3g}"
+    )

@@ -1,0 +1,151 @@
+"""Group tests: mixed ANOVAs and their follow-ups, by animal and by session.
+
+Tables are long: a row per measurement, with `group`, `subject`, any within factors and, for tests
+by session, `session`. Rows of the same unit and cell are averaged. Results all have COLUMNS, and a
+test that the data cannot support has no row.
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy import linalg, stats
+
+Unit = Literal["animal", "session"]
+Floats = NDArray[np.float64]
+
+COLUMNS = ["measure", "effect", "unit", "n", "estimate", "test", "statistic", "df1", "df2", "p"]
+TESTS_CAPTION = (
+    "Tests by session treat the animals as fixed, so they speak only of these animals, and call a "
+    "difference between animals a difference between groups. Tests by animal are the ones that "
+    "generalise."
+)
+
+
+def group_tests(
+    data: pd.DataFrame,
+    measure: str,
+    within: Sequence[str] = (),
+    *,
+    units: Sequence[Unit] = ("animal", "session"),
+) -> pd.DataFrame:
+    """The ANOVA of `measure` by group and the `within` factors, and each pair of groups.
+
+    Means are unweighted (type III). An effect with more than one within-unit degree of freedom
+    has the Greenhouse-Geisser correction. Pairs are compared by Fisher's least significant
+    difference, on the mean over the within factors. A level that some animal lacks is dropped,
+    and then any unit that lacks a cell.
+    """
+    data = data[np.isfinite(data[measure].astype(float))]
+    for factor in within:
+        animals = data.groupby(factor, observed=True)["subject"].transform("nunique")
+        data = data[animals == data["subject"].nunique()]
+    factors = [factor for factor in within if data[factor].nunique() > 1]
+    rows = [row for unit in units for row in _tests(data, measure, factors, unit)]
+    table = pd.DataFrame(rows, columns=COLUMNS[1:]).assign(measure=measure)[COLUMNS]
+    return table.iloc[np.argsort(pd.factorize(table["effect"])[0], kind="stable")].reset_index(
+        drop=True
+    )
+
+
+def against(data: pd.DataFrame, measure: str, value: float = 0.0) -> pd.DataFrame:
+    """Each group's mean against `value`, by a t test over its animals."""
+    rows = []
+    for group, members in data.dropna(subset=measure).groupby("group", sort=False):
+        means = members.groupby("subject")[measure].mean()
+        if len(means) > 1 and means.std() > 1e-12:
+            t, df = (means.mean() - value) / means.sem(), len(means) - 1
+            effect, p = f"{group} vs {value:g}", 2 * stats.t.sf(abs(t), df)
+            rows.append(
+                (measure, effect, "animal", len(means), means.mean() - value, "t", t, np.nan, df, p)
+            )
+    return pd.DataFrame(rows, columns=COLUMNS)
+
+
+def ks_tests(data: pd.DataFrame, measure: str) -> pd.DataFrame:
+    """Kolmogorov-Smirnov tests between each pair of groups, with every row as a unit."""
+    values = dict(iter(data.dropna(subset=measure).groupby("group", sort=False)[measure]))
+    rows = []
+    for (a, first), (b, second) in combinations(values.items(), 2):
+        if min(len(first), len(second)) > 1:
+            result = stats.ks_2samp(first, second, method="asymp")
+            n, shift = len(first) + len(second), second.median() - first.median()
+            rows.append(
+                (
+                    measure,
+                    f"{b} - {a}",
+                    "trial",
+                    n,
+                    shift,
+                    "KS",
+                    result.statistic,
+                    np.nan,
+                    np.nan,
+                    result.pvalue,
+                )
+            )
+    return pd.DataFrame(rows, columns=COLUMNS)
+
+
+def mean_sem(data: pd.DataFrame, measure: str, by: Sequence[str]) -> pd.DataFrame:
+    """The `by` columns, then `mean`, `sem` and `n` over the rows that share them."""
+    grouped = data.groupby(list(by), sort=False, observed=True)[measure]
+    return grouped.agg(mean="mean", sem="sem", n="count").reset_index()
+
+
+def _tests(
+    data: pd.DataFrame, measure: str, factors: list[str], unit: Unit
+) -> Iterator[tuple[object, ...]]:
+    keys = ["group", "subject", *(["session"] if unit == "session" else [])]
+    levels = [data[factor].nunique() for factor in factors]
+    means = data.groupby([*keys, *factors], observed=True)[measure].mean()
+    wide = means.unstack(factors).sort_index(axis=1).dropna() if factors else means.to_frame()
+    if wide.empty or wide.shape[1] < np.prod(levels):
+        return
+    # The fixed cells of the design are the groups or, for sessions, the animals within them.
+    cell, _ = pd.factorize(wide.index.get_level_values("group" if unit == "animal" else "subject"))
+    sizes = np.bincount(cell)
+    cell_group = wide.index.get_level_values("group")[np.unique(cell, return_index=True)[1]]
+    groups = [group for group in data["group"].unique() if group in cell_group]
+    to_groups = np.array([(cell_group == g) / (cell_group == g).sum() for g in groups])
+    n, df_error = len(wide), len(wide) - len(sizes)
+    values = wide.to_numpy(dtype=float)
+    cell_means = pd.DataFrame(values).groupby(cell).mean().to_numpy()
+    residuals = values - cell_means[cell]
+
+    for effect in (c for size in range(len(factors) + 1) for c in combinations(factors, size)):
+        parts = [
+            linalg.helmert(count).T if factor in effect else np.full((count, 1), 1 / count)
+            for factor, count in zip(factors, levels, strict=True)
+        ]
+        scores: Floats = np.ones((1, 1))
+        for part in parts:
+            scores = np.kron(scores, part).astype(float)
+        error = (residuals @ scores).T @ (residuals @ scores)
+        if df_error < 1 or np.trace(error) <= 1e-20 * np.sum(values**2):
+            continue
+        variance = np.trace(error) / df_error
+        df_within = np.trace(error) ** 2 / np.sum(error**2)  # Greenhouse-Geisser
+
+        hypotheses = []
+        if effect:
+            hypotheses.append((" x ".join(effect), to_groups.mean(axis=0, keepdims=True)))
+        if len(groups) > 1:
+            hypotheses.append((" x ".join(("group", *effect)), to_groups[1:] - to_groups[0]))
+        for name, contrast in hypotheses:
+            estimate = contrast @ cell_means @ scores
+            explained = np.trace(
+                estimate.T @ np.linalg.solve((contrast / sizes) @ contrast.T, estimate)
+            )
+            f = explained / len(contrast) / variance
+            df = len(contrast) * df_within, df_error * df_within
+            yield name, unit, n, np.nan, "F", f, *df, stats.f.sf(f, *df)
+        for a, b in combinations(range(len(groups)), 2) if not effect else ():
+            pair = to_groups[b] - to_groups[a]
+            difference = (pair @ cell_means @ scores).item()
+            t = difference / np.sqrt(variance * np.sum(pair**2 / sizes))
+            p = 2 * stats.t.sf(abs(t), df_error)
+            yield f"{groups[b]} - {groups[a]}", unit, n, difference, "t", t, np.nan, df_error, p
