@@ -28,6 +28,7 @@ if sys.platform != "win32":
 READ_TIMEOUT_S = 0.05
 _WRITE_TIMEOUT_S = 1.0  # a write waits only once the system's buffer is full
 _RETRY_S = 0.2
+_HAS_TERMINALS = sys.platform == "linux"  # elsewhere they cannot keep a name when replugged
 
 # The system locks device files. Nothing locks a URL, so this process at least remembers them.
 _open_urls: WeakValueDictionary[str, serial.Serial] = WeakValueDictionary()
@@ -49,7 +50,7 @@ def open_port(port: str, baud: int) -> serial.Serial:
             write_timeout=_WRITE_TIMEOUT_S,
             exclusive=True,
         )
-    except (*PORT_ERRORS, NotImplementedError) as error:
+    except PORT_ERRORS as error:
         number = getattr(error, "errno", None)
         # Windows reports a port in use as "access denied", with no number.
         if number in (errno.EAGAIN, errno.EBUSY) or "PermissionError" in str(error):
@@ -163,8 +164,7 @@ class SerialLine:
     def close(self, farewell: Callable[[serial.Serial], None] = lambda port: None) -> None:
         """Stop reading, let `farewell` have the last word if the device is there, and close."""
         self._closing.set()
-        if self._thread not in (None, threading.current_thread()):
-            assert self._thread is not None
+        if self._thread is not None and self._thread is not threading.current_thread():
             self._thread.join(5.0)
         self._disconnect(farewell)
 
@@ -238,8 +238,7 @@ class SimulatedPort:
     """The device's end of a serial port. A driver opens `url`; nothing here ever blocks."""
 
     def __init__(self) -> None:
-        has_terminals = sys.platform == "linux"
-        self._cable = _Terminal() if has_terminals else _Socket()
+        self._cable = _Terminal() if _HAS_TERMINALS else _Socket()
         self._plugged = False
         self.plug()
         self.url = self._cable.url

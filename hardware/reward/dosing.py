@@ -43,7 +43,7 @@ class ValveCurve(Section):
 
 SIMULATED_CURVES = {
     "solenoid": ValveCurve(ml_per_s=85 / 77, dead_time_ms=8, min_ms=15, max_ms=500),
-    "peristaltic": ValveCurve(ml_per_s=0.5 / 4.95, dead_time_ms=50, min_ms=200, max_ms=10_000),
+    "peristaltic": ValveCurve(ml_per_s=0.5 / 4.98, dead_time_ms=20, min_ms=200, max_ms=10_000),
 }
 
 

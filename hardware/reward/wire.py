@@ -39,7 +39,7 @@ class Output(NamedTuple):
     """Open time that can be spent at once. It comes back over one minute."""
 
 
-OUTPUTS = {"solenoid": Output(VALVE, 1.0, 20.0), "peristaltic": Output(PUMP, 10.0, 50.0)}
+OUTPUTS = {"solenoid": Output(VALVE, 1.0, 20.0), "peristaltic": Output(PUMP, 10.0, 55.0)}
 
 
 class Frame(NamedTuple):

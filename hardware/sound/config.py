@@ -87,3 +87,12 @@ def check_noise(
             f"amplifier up until the reference noise reads at least {db_spl - 20:g} dB, and run "
             "`choicerig calibrate sound` again."
         )
+
+
+def check_tone(hz: float, seconds: float) -> None:
+    """Raise DeviceError unless any sound card can play this tone."""
+    if not (20 <= hz <= 20_000 and 0 < seconds <= 5):
+        raise DeviceError(
+            f"A tone of {hz:g} Hz for {seconds:g} s cannot be played: "
+            "use 20 to 20,000 Hz, for up to 5 s."
+        )

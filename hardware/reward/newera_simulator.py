@@ -1,0 +1,156 @@
+"""A New Era syringe pump with a one-phase program, in both of its framings."""
+
+import re
+from math import inf, pi
+
+from hardware.reward.newera_wire import ETX, STX, number, packet, unpack
+
+_COMMAND = re.compile(r"(\d*)([A-Z]{0,3})(.*)", re.DOTALL)
+_NUMBER = re.compile(r"(?=(?:\.?\d){1,4}\.?$)\d*(\.\d{0,3})?")
+_ML_PER_S = {"MM": 1 / 60, "MH": 1 / 3600, "UM": 1e-3 / 60, "UH": 1e-3 / 3600}
+_ML = {"ML": 1.0, "UL": 1e-3}
+_FASTEST_MM_PER_S = 0.85
+_PACKET_GAP_S = 0.5
+
+
+class SyringePumpSimulator:
+    """A RewardSimulator. Like the real pump, it never stops if its volume is 0."""
+
+    def __init__(self, address: int = 0) -> None:
+        self._address = address
+        self._deliveries: list[tuple[float, float, float]] = []
+        self._now_s = self._heard_s = self._byte_s = 0.0
+        self._finished_ml = self._left_ml = self._volume = 0.0
+        self._diameter_mm, self._ml_per_s, self._unit = 10.0, 0.01, "ML"
+        self._link_timeout_s = 0.0
+        self._lose_ack = False
+        self._held = self._out = b""
+        self.reset()
+
+    @property
+    def total_ml(self) -> float:
+        coming = self._status == "I" and self._left_ml < inf
+        return self._finished_ml + (self._left_ml if coming else 0)
+
+    def step(self, now_s: float, received: bytes) -> bytes:
+        watched = self._link_timeout_s and not self._alarm and not received
+        silent_s = self._heard_s + self._link_timeout_s if watched else inf
+        self._pump(max(0, min(now_s, silent_s) - self._now_s))
+        self._now_s = now_s
+        if now_s >= silent_s:
+            self._raise_alarm("T", "S")
+        if received:
+            self._held = (self._held if now_s < self._byte_s + _PACKET_GAP_S else b"") + received
+            self._byte_s = now_s
+            self._read_requests()
+        out, self._out = self._out, b""
+        return out
+
+    def take_deliveries(self) -> list[tuple[float, float, float]]:
+        taken, self._deliveries = self._deliveries, []
+        return taken
+
+    def flowing(self, now_s: float) -> bool:
+        return self._status == "I" and (now_s - self._now_s) * self._ml_per_s < self._left_ml
+
+    def reset(self) -> None:
+        self._held = self._out = b""
+        self._counted_ml = 0.0
+        self._raise_alarm("R", "S")
+
+    def lose_next_ack(self) -> None:
+        self._lose_ack = True
+
+    def stall(self) -> None:
+        """Jam the motor, as at the end of a syringe."""
+        self._raise_alarm("S", "P")
+
+    def _raise_alarm(self, alarm: str, status: str) -> None:
+        self._alarm, self._status = alarm, status
+        if self._link_timeout_s:
+            self._say(f"A?{alarm}")
+
+    def _pump(self, seconds: float) -> None:
+        if self._status == "I":
+            ml = min(self._left_ml, seconds * self._ml_per_s)
+            self._left_ml -= ml
+            self._counted_ml += ml
+            self._finished_ml += ml
+            if self._left_ml <= 0:
+                self._status = "S"
+
+    def _say(self, text: str) -> None:
+        text = f"{self._address:02d}{text}"
+        self._out += packet(text) if self._link_timeout_s else STX + text.encode() + ETX
+
+    def _read_requests(self) -> None:
+        while self._held:
+            plain, framed, rest = self._held.partition(STX)
+            if b"\r" in plain and not self._link_timeout_s:
+                line, _, self._held = self._held.partition(b"\r")
+                self._answer(line.decode("latin-1"))
+            elif framed and rest and len(rest) >= rest[0]:
+                text, self._held = unpack(STX + rest[: rest[0]]), rest[rest[0] :]
+                if text is None:
+                    self._say(f"{self._status}?COM")
+                else:
+                    self._answer(text)
+            else:
+                return
+
+    def _answer(self, text: str) -> None:
+        request = _COMMAND.fullmatch(text.upper().replace(" ", ""))
+        assert request is not None
+        if int(request[1] or 0) != self._address:
+            return
+        self._heard_s = self._now_s
+        if self._alarm:
+            self._say(f"A?{self._alarm}")
+            self._alarm = ""
+            return
+        data = self._obey(request[2], request[3])
+        if request[2] == "RUN" and self._lose_ack:
+            self._lose_ack = False
+        else:
+            self._say(self._status + data)
+
+    def _obey(self, name: str, argument: str) -> str:
+        value = float(argument) if _NUMBER.fullmatch(argument) else None
+        if self._status == "I" and name in ("RUN", "DIA", "PHN", "FUN", "VOL", "DIR", "CLD"):
+            return "?NA"
+        match name, argument:
+            case ("", "") | ("PHN", "1" | "2") | ("FUN", "RAT" | "STP") | ("DIR", "INF"):
+                pass
+            case "VER", "":
+                return "NE1000V3.928"
+            case "RUN", "":
+                if self._status != "P":
+                    self._left_ml = self._volume * _ML[self._unit] or inf
+                self._status = "I"
+                seconds = self._left_ml / self._ml_per_s
+                self._deliveries.append((self._now_s, seconds, self._left_ml))
+            case "STP", "":
+                self._status = "P" if self._status == "I" else "S"
+            case "DIS", "":
+                count = min(9999, self._counted_ml / _ML[self._unit])
+                return f"I{number(count) if count >= 0.001 else '0.000'}W0.000{self._unit}"
+            case "CLD", "INF":
+                self._counted_ml = 0.0
+            case "VOL", ("ML" | "UL"):
+                self._unit = argument
+            case "VOL", _ if value is not None:
+                self._volume = value
+            case "SAF", _ if value is not None and value <= 255:
+                self._link_timeout_s = value
+            case "DIA", _ if value is not None and 0.1 <= value <= 50:
+                self._diameter_mm, self._counted_ml = value, 0.0
+            case "RAT", _ if argument[-2:] in _ML_PER_S and _NUMBER.fullmatch(argument[:-2]):
+                ml_per_s = float(argument[:-2]) * _ML_PER_S[argument[-2:]]
+                if not 0 < ml_per_s <= pi * self._diameter_mm**2 / 4000 * _FASTEST_MM_PER_S:
+                    return "?OOR"
+                self._ml_per_s = ml_per_s
+            case (("VOL" | "SAF" | "DIA" | "RAT"), _):
+                return "?OOR"
+            case _:
+                return "?"
+        return ""

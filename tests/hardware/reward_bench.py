@@ -1,0 +1,59 @@
+"""A reward simulator on a serial port, in a thread, and a place for a driver's signals."""
+
+import threading
+import time
+from contextlib import contextmanager
+
+from hardware.ports import SimulatedPort
+
+
+def wait_for(condition, timeout_s=20):
+    deadline = time.monotonic() + timeout_s
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.002)
+    return result
+
+
+class Bench:
+    """Steps `device` every millisecond. Hold `lock` to touch it or the port."""
+
+    def __init__(self, device):
+        self.device, self.port, self.lock = device, SimulatedPort(), threading.Lock()
+        self.heard = bytearray()
+        self.flows = []
+        self.running = True
+
+    def run(self):
+        while self.running:
+            with self.lock:
+                received = self.port.read()
+                self.heard += received
+                self.port.write(self.device.step(time.monotonic(), received))
+                self.flows += self.device.take_deliveries()
+            time.sleep(0.001)
+
+
+@contextmanager
+def running(device):
+    bench = Bench(device)
+    thread = threading.Thread(target=bench.run)
+    thread.start()
+    try:
+        yield bench
+    finally:
+        bench.running = False
+        thread.join()
+        bench.port.close()
+
+
+class Signals(list):
+    """An `emit` that keeps what it gets."""
+
+    def __call__(self, signal):
+        self.append(signal)
+
+    def brief(self, count):
+        """Wait for this many signals, and give (id, status) or (device, up) for each."""
+        wait_for(lambda: len(self) >= count)
+        return [signal[:2] for signal in self]
