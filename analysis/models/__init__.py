@@ -11,9 +11,19 @@ from analysis.models.lab import load_model
 from analysis.models.parameters import RATE, WEIGHT, Parameter, Prior
 
 __all__ = [
-    *("FAMILIES", "MODELS", "RATE", "WEIGHT"),
-    *("Model", "Names", "Parameter", "Prior"),
-    *("contained_in", "listed", "resolve", "resolve_one"),
+    "FAMILIES",
+    "MODELS",
+    "RATE",
+    "WEIGHT",
+    "Model",
+    "Name",
+    "Names",
+    "Parameter",
+    "Prior",
+    "contained_in",
+    "listed",
+    "resolve",
+    "resolve_one",
 ]
 
 Name = str | os.PathLike[str] | Model
@@ -30,7 +40,7 @@ def listed(names: Names) -> list[Name]:
 
 
 def resolve(names: Names) -> list[Model]:
-    """The models meant by model names, family names, `all` and Python files, each once, in order."""
+    """The models meant by names, families, `all` and Python files, each once, in order."""
     models: dict[str, Model] = {}
     for name in listed(names):
         for model in _look_up(name):

@@ -63,5 +63,5 @@ def _compiled_fill() -> Callable[[Trials], None]:
 
 
 def add_p_rpm(trials: Trials) -> None:
-    """Store the chosen stimulus's log P_rpm, which can be too small for a float, and the other's P."""
+    """Store the choice's log P_rpm, since P can be too small for a float, and the other's P."""
     _compiled_fill()(trials)

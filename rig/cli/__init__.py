@@ -6,6 +6,7 @@ import typer
 
 from analysis.errors import InputError
 from hardware.errors import DeviceError
+from rig.cli.fitting import compare, fit, reversals
 from rig.cli.study import study
 from rig.errors import UserError
 
@@ -15,6 +16,9 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command()(fit)
+app.command()(reversals)
+app.command()(compare)
 app.command()(study)
 
 

@@ -1,0 +1,17 @@
+"""Maximum-likelihood and MAP fits, with profile intervals. See docs/fitting.md."""
+
+from analysis.fitting.by_group import fit, predict
+from analysis.fitting.cells import fit_cells, predict_cells, with_cells
+from analysis.fitting.settings import Settings
+from analysis.models.likelihood import Likelihood, likelihood
+
+__all__ = [
+    "Likelihood",
+    "Settings",
+    "fit",
+    "fit_cells",
+    "likelihood",
+    "predict",
+    "predict_cells",
+    "with_cells",
+]

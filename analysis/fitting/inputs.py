@@ -1,0 +1,95 @@
+"""From what the user asked for to the groups and models that will be fitted."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from analysis.errors import InputError
+from analysis.fitting.descent import compiled_descent
+from analysis.fitting.group import Row, columns_for
+from analysis.models import FAMILIES, Model, Names, listed, resolve
+from analysis.models.kernel import TRIAL
+from analysis.table import find_column
+
+By = str | Sequence[str] | None
+
+# Starting workers takes about two seconds. Below this many trials times parameters, with each
+# fit's fixed cost counted as so many trials, one core has finished by then.
+_WORTH_WORKERS = 600_000
+_FIXED_COST_IN_TRIALS = 250
+
+
+def usable_models(
+    names: Names, objection: Callable[[Model], str | None]
+) -> tuple[list[Model], list[str]]:
+    """The models to fit, and notes. A model that cannot be used is refused if it was asked for by
+    name, and left out if it came with its family."""
+    by_name = [name for name in listed(names) if str(name).strip().lower() not in FAMILIES]
+    named = resolve(by_name) if by_name else []
+    models, left_out = [], dict[str, list[str]]()
+    for model in resolve(names):
+        if (reason := objection(model)) is None:
+            models.append(model)
+        elif model in named:
+            raise InputError(f"{model.name} cannot be fitted: {reason}.")
+        else:
+            left_out.setdefault(reason, []).append(model.name)
+    if not models:
+        raise InputError(f"None of these models can be fitted: {next(iter(left_out))}.")
+    return models, [f"Left out {', '.join(each)}: {why}." for why, each in left_out.items()]
+
+
+def by_columns(trials: pd.DataFrame, by: By, models: Sequence[Model]) -> list[str]:
+    """The table's columns that `by` means. It is a list of names, or one text with commas."""
+    names = by.split(",") if isinstance(by, str) else by or ()
+    found = [n if n in trials else find_column(trials, n) for n in names if n.strip()]
+    for name in set(found) & set(columns_for(models, intervals=True)):
+        raise InputError(f"Cannot group by {name}: a fit has a column of that name. Rename it.")
+    return list(dict.fromkeys(found))
+
+
+def split(trials: pd.DataFrame, by: Sequence[str]) -> tuple[pd.DataFrame, list[NDArray[np.intp]]]:
+    """Each group's labels and row numbers, in order of appearance. An empty label is a group."""
+    codes: Any = np.zeros(len(trials), np.intp)
+    for name in by:
+        column, labels = trials[name].array.factorize(use_na_sentinel=False)
+        codes = pd.factorize(codes * len(labels) + column)[0]
+    rows = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
+    firsts = [each[0] for each in rows]
+    keys = {name: trials[name].array.take(firsts) for name in by}
+    return pd.DataFrame(keys, index=range(len(rows))), rows
+
+
+def fits_table(
+    keys: pd.DataFrame, results: Sequence[Sequence[Row]], columns: list[str], notes: Sequence[str]
+) -> pd.DataFrame:
+    """Each group's labels beside each of its rows."""
+    group = np.repeat(np.arange(len(results)), [len(rows) for rows in results])
+    rows = [row for rows in results for row in rows]
+    table = pd.DataFrame(
+        {name: keys[name].array.take(group) for name in keys}
+        | {name: [row.get(name, np.nan) for row in rows] for name in columns}
+    )
+    table.attrs["notes"] = tuple(notes)
+    return table
+
+
+def compile_for(models: Sequence[Model]) -> None:
+    """Compile, or load from the cache, all that fitting these models runs."""
+    compiled_descent()
+    for model in models:
+        model.kernel()
+        if model.add_evidence:
+            one_trial = np.zeros(1, TRIAL)
+            one_trial["opens"] = 1
+            model.add_evidence(one_trial)
+
+
+def jobs_for(jobs: int | None, trials: int, groups: int, models: Sequence[Model]) -> int | None:
+    """One job where the user left it open and workers would only slow things down."""
+    parameters = sum(len(model.parameters) for model in models)
+    work = (trials + _FIXED_COST_IN_TRIALS * groups) * parameters
+    return 1 if jobs is None and work < _WORTH_WORKERS else jobs

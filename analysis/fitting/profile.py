@@ -1,0 +1,113 @@
+"""95% intervals from the profile, which holds near a bound, and the flags that come from it."""
+
+import functools
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from analysis.fitting.descent import U_HIGH, U_LOW, parameter_at
+from analysis.fitting.search import ROUGH, Point, Search
+from analysis.models import Parameter
+
+_Z = 1.959964
+_DROP = _Z**2 / 2
+_CLOSE = 0.003  # in units of z
+_MAX_POINTS = 40
+_PRIOR_TAIL = 0.15
+
+
+class Profile:
+    """The intervals around the best of some optima. Each end is worked out when first asked for."""
+
+    def __init__(self, search: Search, optima: Sequence[Point]) -> None:
+        self.search, self.lowest = search, optima[0].cost
+        self.inside = [point for point in optima if point.cost < self.lowest + _DROP]
+        self.ends: dict[tuple[int, int], float] = {}
+
+    def end(self, i: int, direction: int) -> float:
+        """The lower (-1) or upper (+1) end of parameter i's interval."""
+        if (i, direction) not in self.ends:
+            u, parameter = self._walk(i, direction), self.search.parameters[i]
+            if self.search.space[i, U_LOW] < u < self.search.space[i, U_HIGH]:
+                self.ends[i, direction] = parameter_at(self.search.space, i, u)
+            else:
+                self.ends[i, direction] = parameter.high if direction > 0 else parameter.low
+        return self.ends[i, direction]
+
+    def unconstrained(self, i: int) -> bool:
+        """Whether the interval takes in the central 70% of the prior (under ml, of the bounds)."""
+        low, high = _central_range(self.search.parameters[i])
+        estimate = parameter_at(self.search.space, i, self.inside[0].u[i])
+        # The farther side usually settles it, which spares working out the other.
+        sides = sorted([(-1, low), (1, high)], key=lambda side: -abs(side[1] - estimate))
+        return all(direction * (self.end(i, direction) - x) >= 0 for direction, x in sides)
+
+    def _z(self, point: Point) -> float:
+        return math.sqrt(2 * max(point.cost - self.lowest, 0.0))
+
+    def _walk(self, i: int, direction: int) -> float:
+        """Follow the valley outward until the cost has risen by _DROP, by Newton steps on z."""
+        box = self.search.space[:, U_LOW], self.search.space[:, U_HIGH]
+        bound = float(box[direction > 0][i])
+        # The interval spans every optimum that is nearly as good, not only the best one's valley.
+        inside = max(self.inside, key=lambda point: direction * point.u[i])
+        latest, outside = inside, None
+        reach, tangent = _first_step(inside, i)
+        step = reach
+        for _ in range(_MAX_POINTS):
+            if inside.u[i] == bound:
+                return bound
+            at = latest.u[i] + direction * step
+            if outside is None:
+                at = min(at, bound) if direction > 0 else max(at, bound)
+            elif not (at - inside.u[i]) * (outside.u[i] - at) > 0:
+                at = (inside.u[i] + outside.u[i]) / 2
+            u = np.clip(inside.u + tangent * (at - inside.u[i]), *box)
+            u[i] = at
+            latest = self.search.descend(u, 10 * ROUGH, inside.curvature, held=i)
+            z, rise = self._z(latest), direction * latest.slope[i]
+            step = (_Z - z) * z / rise if rise > 0 and 0 < z < math.inf else math.inf
+            if abs(z - _Z) < _CLOSE:
+                return float(at + direction * step if abs(step) < 0.01 else at)
+            if z < _Z:
+                tangent = np.clip((latest.u - inside.u) / (at - inside.u[i]), -3, 3)
+                inside = latest
+            else:
+                outside = latest
+            if outside is None:
+                reach *= 2
+                step = min(step, reach)
+            elif abs(outside.u[i] - inside.u[i]) < 1e-5:
+                # A jump: the outer point had left the valley, so go on from the inner one.
+                if self._z(inside) > _Z - 0.05:
+                    break
+                latest, outside, step = inside, None, (reach := reach / 4)
+        return float(inside.u[i])
+
+
+def _first_step(point: Point, i: int) -> tuple[float, np.ndarray]:
+    """How far the interval reaches if the cost is quadratic, and which way the valley runs."""
+    k = len(point.u)
+    if np.isfinite(point.curvature).all():
+        ridge = 1e-3 + 1e-9 * np.abs(point.curvature).max()
+        covariance = np.linalg.solve(point.curvature + ridge * np.eye(k), np.eye(k)[i])
+        if covariance[i] > 0:
+            reach = min(max(_Z * math.sqrt(covariance[i]), 1e-3), 0.7)
+            return reach, np.clip(covariance / covariance[i], -1.5, 1.5)
+    return 0.3, np.zeros(k)
+
+
+@functools.lru_cache(maxsize=256)
+def _central_range(parameter: Parameter) -> tuple[float, float]:
+    edges = np.linspace(0, 1, 4001) ** 3 * (parameter.high - parameter.low) + parameter.low
+    x = (edges[1:] + edges[:-1]) / 2
+    on_log, on_log_rest, linear, square = parameter.prior.coefficients
+    log_density = (linear + square * x) * x
+    if on_log:
+        log_density += on_log * np.log(x)
+    if on_log_rest:
+        log_density += on_log_rest * np.log1p(-x)
+    mass = np.cumsum(np.exp(log_density - log_density.max()) * np.diff(edges))
+    low, high = np.interp([_PRIOR_TAIL, 1 - _PRIOR_TAIL], mass / mass[-1], edges[1:])
+    return float(low), float(high)

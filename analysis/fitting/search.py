@@ -1,0 +1,122 @@
+"""The best parameters of one model on one group of trials, from many starting points."""
+
+import functools
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from analysis.fitting.descent import (
+    HIGH,
+    LOW,
+    POLE_HIGH,
+    POLE_LOW,
+    U_HIGH,
+    U_LOW,
+    compiled_descent,
+    parameter_at,
+)
+from analysis.models import Parameter, Prior
+from analysis.models.kernel import Floats
+from analysis.models.likelihood import Likelihood
+
+# The largest slope of the cost at which a search ends. Only the best few go on to the fine one.
+ROUGH, FINE = 1e-3, 1e-6
+_OFF_THE_POLE = 1e-10
+_FAR = 1e9
+
+
+@dataclass(frozen=True)
+class Point:
+    """Where a descent ended, in search coordinates. The cost is minus the log posterior."""
+
+    cost: float
+    u: Floats
+    slope: Floats
+    curvature: Floats
+
+
+def _space_row(parameter: Parameter) -> list[float]:
+    """Choose coordinates in which a parameter's plausible values are about evenly spread.
+
+    Rates and weights trade off as products, so both are searched on roughly a log scale. Where a
+    prior vanishes at an end, the pole goes there, and the search is in effect unbounded.
+    """
+    low, high = parameter.low, parameter.high
+    on_log, on_log_rest, *_ = coefficients = parameter.prior.coefficients
+    width = high - low
+    if low < 0:
+        pole_low, pole_high = low - width, high + width
+    elif high > 1:
+        pole_low, pole_high = -min(0.3, 0.02 * high), _FAR * high
+    else:
+        pole_low, pole_high = -0.02 * high, 1.2 * high
+    if on_log:
+        pole_low, low = 0.0, max(low, _OFF_THE_POLE)
+    if on_log_rest:
+        pole_high, high = 1.0, min(high, 1 - _OFF_THE_POLE)
+    ends = [math.log((x - pole_low) / (pole_high - x)) for x in (low, high)]
+    return [pole_low, pole_high, low, high, *ends, *coefficients]
+
+
+def _space(parameters: Iterable[Parameter]) -> Floats:
+    return np.array([_space_row(parameter) for parameter in parameters], float).reshape(-1, 10)
+
+
+def _to_search(space: Floats, x: Floats) -> Floats:
+    x = np.clip(x, space[:, LOW], space[:, HIGH])
+    u = np.log((x - space[:, POLE_LOW]) / (space[:, POLE_HIGH] - x))
+    u = np.where(x == space[:, LOW], space[:, U_LOW], u)
+    return np.where(x == space[:, HIGH], space[:, U_HIGH], u)
+
+
+@functools.lru_cache(maxsize=256)
+def _spread(parameters: tuple[Parameter, ...], count: int) -> Floats:
+    """Starting values that fill the bounds evenly, by the additive golden-ratio sequence."""
+    ratio = 2.0
+    for _ in range(40):
+        ratio = (1 + ratio) ** (1 / (len(parameters) + 1))
+    unit = (0.5 + np.outer(np.arange(count), ratio ** -np.arange(1.0, len(parameters) + 1))) % 1
+    space = _space(Parameter(p.low, min(p.high, max(p.low, 0) + 100), Prior()) for p in parameters)
+    u = space[:, U_LOW] + unit * (space[:, U_HIGH] - space[:, U_LOW])
+    x: Floats = space[:, POLE_LOW] + (space[:, POLE_HIGH] - space[:, POLE_LOW]) / (1 + np.exp(-u))
+    return x
+
+
+class Search:
+    """A likelihood with its bounds and priors. Nothing in it is random."""
+
+    def __init__(self, likelihood: Likelihood, parameters: Sequence[Parameter]) -> None:
+        self.parameters = tuple(parameters)
+        self.space = _space(parameters)
+        self._descend = functools.partial(
+            compiled_descent(),
+            likelihood.model.kernel(),
+            likelihood.trials,
+            likelihood.source,
+            likelihood.constants.copy(),
+            self.space,
+        )
+
+    def to_search(self, values: Floats) -> Floats:
+        return _to_search(self.space, values)
+
+    def values(self, u: Floats) -> Floats:
+        return np.array([parameter_at(self.space, i, each) for i, each in enumerate(u)])
+
+    def descend(
+        self, u: Floats, tolerance: float, curvature: Floats | None = None, held: int = -1
+    ) -> Point:
+        u, slope = u.copy(), np.empty(len(u))
+        curvature = np.zeros((len(u), len(u))) if curvature is None else curvature.copy()
+        return Point(self._descend(held, tolerance, u, slope, curvature), u, slope, curvature)
+
+    def optima(self, starts: int | None, also_from: Sequence[Floats] = ()) -> list[Point]:
+        """Where the descent from each start ends, the best first."""
+        k = len(self.parameters)
+        spread = _spread(self.parameters, (starts or max(20, 8 * k)) if k else 1)
+        ends = [self.descend(u, ROUGH) for u in self.to_search(np.vstack([spread, *also_from]))]
+        ends.sort(key=lambda point: point.cost)
+        ends[0] = self.descend(ends[0].u, FINE, ends[0].curvature)
+        return ends
