@@ -31,7 +31,8 @@ class RewardDevice(Protocol):
     def deliver(self, reward: int, ml: float) -> None:
         """Ask for a reward, without blocking or raising. One Delivery follows for each id.
 
-        A reward asked for while another flows waits its turn. A repeated id is ignored.
+        A reward asked for while another flows waits its turn. A repeated id is ignored,
+        and so is anything asked for after `close`.
         """
 
     def code(self, code: int) -> None:

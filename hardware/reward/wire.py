@@ -67,7 +67,11 @@ class Parser:
         held, frames = self._held, []
         held += data
         while held and (held[0] != _SYNC or len(held) >= FRAME_BYTES):
-            if held[0] == _SYNC and crc_hqx(held[:FRAME_BYTES], 0xFFFF) == 0:
+            if (
+                held[0] == _SYNC
+                and held[1:2].isalpha()
+                and crc_hqx(held[:FRAME_BYTES], 0xFFFF) == 0
+            ):
                 frames.append(Frame(*_BODY.unpack_from(held)[1:]))
                 del held[:FRAME_BYTES]
             else:

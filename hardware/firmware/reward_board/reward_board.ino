@@ -148,7 +148,7 @@ void obey(char kind, uint16_t id, uint32_t value) {
 void take(uint8_t next) {
   held[heldBytes++] = next;
   if (heldBytes < FRAME_BYTES) return;
-  if (held[0] != SYNC || checksum(held, FRAME_BYTES) != 0) {
+  if (held[0] != SYNC || !isalpha(held[1]) || checksum(held, FRAME_BYTES) != 0) {
     memmove(held, held + 1, --heldBytes);
     return;
   }
