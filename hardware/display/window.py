@@ -47,6 +47,7 @@ class Window:
         self.on_touch: Callable[[Kind, float, float], None] = lambda *_: None
         self.needs_redraw = True
         self._config = config
+        self._queued = 0
         self._win = visual.Window(
             size=config.size_px,
             screen=config.monitor,
@@ -109,8 +110,14 @@ class Window:
 
     def event_socket(self) -> int | None:
         """A descriptor that becomes readable with the next event, if waiting on one is safe now."""
-        if sys.platform == "linux" and not pyglet.libs.x11.xlib.XQLength(self._handle._x_display):
-            return int(self._handle.display.fileno())
+        if sys.platform == "linux":
+            # An event that Xlib has already read wakes nobody. Some stay in its queue for good.
+            before, self._queued = (
+                self._queued,
+                pyglet.libs.x11.xlib.XQLength(self._handle._x_display),
+            )
+            if self._queued == before:
+                return int(self._handle.display.fileno())
         return None
 
     def _take_events(self) -> None:

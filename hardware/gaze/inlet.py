@@ -96,7 +96,8 @@ class GazeInlet:
         """Watch the stream briefly, for its rate, its latency and the offset of an own clock."""
         config, name = self._config, f"The gaze stream {self._source_id!r}"
         offset_s = subscription.clock_offset_s()
-        stamps, ages_s, samples = [], [], []
+        stamps: list[float] = []
+        ages_s, samples = [], []
         began = now()
         while now() - began < (_PROBE_S if len(stamps) >= _PROBE_SAMPLES else _PROBE_LIMIT_S):
             try:

@@ -1,0 +1,136 @@
+"""The driver of a serial touchscreen, of either make."""
+
+from collections.abc import Callable
+
+import serial
+
+from hardware.clock import now
+from hardware.display.config import ScreenConfig
+from hardware.errors import DeviceError
+from hardware.planemap import PlaneMap
+from hardware.ports import SerialLine, read_available
+from hardware.signals import Emit, Touch
+from hardware.touch.config import TouchConfig
+from hardware.touch.elo import ELO
+from hardware.touch.microtouch import MICROTOUCH
+from hardware.touch.packets import Contact, Junk, Make, Reply
+
+MAKES = {"elo": ELO, "microtouch": MICROTOUCH}
+
+_POLL_EVERY_S = 0.25
+_OVERDUE_S = 0.15
+_ANSWER_S = 1.0
+_TRIES = 2
+_JUNK_LIMIT = 100
+_JUNK_FORGIVEN_PER_S = 50
+
+
+def open_touch(
+    config: TouchConfig, screen: ScreenConfig, calibration: PlaneMap | None, port: str | None = None
+) -> "Touchscreen":
+    """Open a serial touchscreen and shake hands. `port` replaces the rig file's."""
+    port = port or config.port
+    if config.driver == "window" or port is None:
+        raise DeviceError(
+            f"The '{config.driver}' touch driver has no serial port here. "
+            "Set [touch] driver to 'elo' or 'microtouch', and its port."
+        )
+    make = MAKES[config.panel]
+    return Touchscreen(make, port, config.baud, calibration or make.nominal_plane(screen))
+
+
+class Conversation:
+    """One connection to a panel, with no port or clock of its own: bytes in, contacts out.
+
+    An idle panel says nothing, so it is asked who it is, one question at a time. A panel that
+    restarts misses a question, and so is noticed however soon it is back.
+    """
+
+    def __init__(self, make: Make, write: Callable[[bytes], object]) -> None:
+        self._make, self._write = make, write
+        self._parser, self._hand = make.parser(), make.hand()
+        self._asked_s: float | None = None
+        self._heard_s: float | None = None
+        self._answered_s = 0.0
+        self._tries = 0
+        self._junk = 0.0
+        self._junk_since_asked = False
+
+    def receive(self, data: bytes, time_s: float) -> list[Contact]:
+        """Take one read, empty if it timed out. Raises DeviceError when the panel is lost."""
+        before_s, self._heard_s = self._heard_s, time_s
+        packets = self._parser.feed(data)
+        contacts = [] if data else self._hand.quiet()
+        if Reply("identity") in packets:
+            self._asked_s, self._answered_s, self._tries = None, time_s, 0
+        junk = sum(packet.length for packet in packets if isinstance(packet, Junk))
+        for packet in packets:
+            contacts += self._hand.see(packet, time_s)
+        if before_s is None:
+            return []  # these bytes may have waited since the handshake
+        self._junk = max(0.0, self._junk - _JUNK_FORGIVEN_PER_S * (time_s - before_s)) + junk
+        self._junk_since_asked |= junk > 0
+        if self._junk > _JUNK_LIMIT:
+            raise DeviceError("the touchscreen is sending garbage: check its cable")
+        if Reply("restarted") in packets:
+            raise DeviceError("the touchscreen restarted: check its power")
+
+        waited_s = 0.0 if self._asked_s is None else time_s - self._asked_s
+        if waited_s > _OVERDUE_S and not self._junk_since_asked:
+            # The panel may be waking up under a hand that came down while it was away.
+            contacts = [c._replace(kind="move") if c.kind == "down" else c for c in contacts]
+        if waited_s > _ANSWER_S and not (self._junk_since_asked and self._tries < _TRIES):
+            raise DeviceError("the touchscreen stopped answering: check its power and cable")
+        if waited_s > _ANSWER_S or (
+            self._asked_s is None and time_s - self._answered_s >= _POLL_EVERY_S
+        ):
+            self._asked_s, self._junk_since_asked = time_s, False
+            self._tries += 1
+            self._write(self._make.poll)
+        return contacts
+
+
+class Touchscreen:
+    """An open touchscreen. If it is lost, it is opened again until it is back."""
+
+    def __init__(self, make: Make, port: str, baud: int, plane: PlaneMap) -> None:
+        self._make, self._name = make, f"{port} at {baud} baud"
+        self._to_degrees = plane.as_function()
+        self._line = SerialLine("touch", port, baud, self._shake_hands)
+
+    def start(self, emit: Emit) -> None:
+        """Begin to report touches. A hold that a lost link cuts short gets no `up`."""
+        self._line.start(emit, self._receive)
+
+    def close(self) -> None:
+        """Stop reading, and free the port."""
+        self._line.close()
+
+    def _receive(self, data: bytes) -> list[Touch]:
+        return [
+            Touch(time_s, kind, *self._to_degrees(x, y), x, y)
+            for time_s, kind, x, y in self._conversation.receive(data, now())
+        ]
+
+    def _shake_hands(self, port: serial.Serial) -> None:
+        parser, junk = self._make.parser(), 0
+
+        def answers(command: bytes, kind: str) -> bool:
+            nonlocal junk
+            port.write(command)
+            deadline_s = now() + _ANSWER_S
+            while now() < deadline_s and junk <= _JUNK_LIMIT:
+                packets = parser.feed(read_available(port))
+                junk += sum(packet.length for packet in packets if isinstance(packet, Junk))
+                if any(isinstance(packet, Reply) and packet.kind == kind for packet in packets):
+                    return junk <= _JUNK_LIMIT
+            return False
+
+        for command, kind in self._make.setup:
+            if not any(answers(command, kind) for _ in range(_TRIES)):
+                heard = "sends something else" if junk else "is silent"
+                raise DeviceError(
+                    f"No {self._make.name} touchscreen answers on {self._name}: the port {heard}. "
+                    "Check its power and cable, and driver, port and baud in [touch]."
+                )
+        self._conversation = Conversation(self._make, lambda data: self._line.write(data))

@@ -1,0 +1,87 @@
+"""Elo SmartSet: ten-byte packets with a checksum, in both directions."""
+
+from typing import Literal
+
+from hardware.touch.packets import Contact, Junk, Make, Packet, Reply, Report
+
+LENGTH = 10
+_LEAD = 0x55
+_STATES: dict[int, Literal["first", "held", "lifted"]] = {1: "first", 2: "held", 4: "lifted"}
+_MAX_RAW = 4095
+
+
+def frame(body: bytes) -> bytes:
+    """The packet that carries a type letter and up to seven bytes."""
+    packet = bytes([_LEAD]) + body.ljust(8, b"\0")
+    return packet + bytes([(0xAA + sum(packet)) % 256])
+
+
+def _decode(packet: bytes) -> Report | Reply | None:
+    if packet != frame(packet[1:9]):
+        return None
+    if packet[1:2] == b"T":
+        state = _STATES.get(packet[2] & 0x07)
+        x, y = int.from_bytes(packet[3:5], "little"), int.from_bytes(packet[5:7], "little")
+        # One splice in 256 of two broken packets passes the checksum, but seldom these too.
+        return Report(state, x, y) if state and max(x, y) <= _MAX_RAW else None
+    if packet[1:2] == b"A":
+        return Reply("ok" if packet[2:6] == b"0000" else "error")
+    return Reply("identity") if packet[1:2] == b"I" else None
+
+
+class EloParser:
+    """The lead byte also occurs inside packets, so a bad one costs one byte, not ten."""
+
+    def __init__(self) -> None:
+        self._pending = b""
+
+    def feed(self, data: bytes) -> list[Packet]:
+        data, at = self._pending + data, 0
+        packets: list[Packet] = []
+        while at < len(data):
+            if data[at] == _LEAD and len(data) - at < LENGTH:
+                break
+            packet = _decode(data[at : at + LENGTH]) if data[at] == _LEAD else None
+            packets.append(packet or Junk(1))
+            at += LENGTH if packet else 1
+        self._pending = data[at:]
+        return packets
+
+
+class EloHand:
+    """The panel marks a first touch, but it also does so for a hand that it finds on waking."""
+
+    def __init__(self) -> None:
+        self._settled = False
+        self._held: bool | None = None
+        self._junk = 0
+
+    def see(self, packet: Packet, time_s: float) -> list[Contact]:
+        if isinstance(packet, Junk):
+            self._junk += packet.length
+        if not isinstance(packet, Report):
+            return []
+        was_held, one_lost = self._held, self._junk >= LENGTH // 2
+        self._held, self._junk = packet.state != "lifted", 0
+        if packet.state == "lifted":
+            return [Contact(time_s, "up", packet.x, packet.y)]
+        # The packet lost before a first touch was a release; the one lost after a release, a first.
+        fresh = (not was_held or one_lost) if packet.state == "first" else was_held is False
+        return [Contact(time_s, "down" if fresh and self._settled else "move", packet.x, packet.y)]
+
+    def quiet(self) -> list[Contact]:
+        self._settled = True
+        return []
+
+
+IDENTIFY = frame(b"i")
+REPORT_ALL = frame(b"M\x00\x07\x40")
+
+ELO = Make(
+    name="Elo",
+    nominal_range=(96, 4000),
+    setup=((IDENTIFY, "identity"), (REPORT_ALL, "ok")),
+    poll=IDENTIFY,
+    parser=EloParser,
+    hand=EloHand,
+)

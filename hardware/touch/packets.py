@@ -1,0 +1,77 @@
+"""What a touchscreen's parser finds in its bytes, and what a driver must know of each make."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, Protocol
+
+from hardware.display.config import ScreenConfig
+from hardware.planemap import PlaneMap
+
+
+class Report(NamedTuple):
+    """One position, in the panel's units with y up. Not every make marks the `first`."""
+
+    state: Literal["first", "held", "lifted"]
+    x: int
+    y: int
+
+
+class Reply(NamedTuple):
+    """An answer to a command. `restarted` shows that the panel has forgotten its settings."""
+
+    kind: Literal["identity", "ok", "error", "restarted"]
+
+
+class Junk(NamedTuple):
+    """Bytes that belong to no packet."""
+
+    length: int
+
+
+Packet = Report | Reply | Junk
+
+
+class Contact(NamedTuple):
+    """A report that is believed, and what it means."""
+
+    time_s: float
+    kind: Literal["down", "move", "up"]
+    x: int
+    y: int
+
+
+class Parser(Protocol):
+    def feed(self, data: bytes) -> list[Packet]:
+        """The packets that these bytes complete, however the stream was cut up."""
+
+
+class Hand(Protocol):
+    """Follows the hand on one connection. It starts out supposing that one may be resting."""
+
+    def see(self, packet: Packet, time_s: float) -> list[Contact]:
+        """Take the next packet."""
+
+    def quiet(self) -> list[Contact]:
+        """Take note that the line has been silent for a whole read."""
+
+
+@dataclass(frozen=True)
+class Make:
+    """One wire protocol."""
+
+    name: str
+    nominal_range: tuple[int, int]
+    setup: tuple[tuple[bytes, str], ...]
+    """Each command of the handshake, with the kind of reply that it must get."""
+    poll: bytes
+    parser: Callable[[], Parser]
+    hand: Callable[[], Hand]
+
+    def nominal_plane(self, screen: ScreenConfig) -> PlaneMap:
+        """The map of a panel whose range covers the picture exactly."""
+        low, high = self.nominal_range
+        gain_x, gain_y = (side / screen.distance_px / (high - low) for side in screen.size_px)
+        middle = (low + high) / 2
+        return PlaneMap(
+            x=(gain_x, 0, -gain_x * middle), y=(0, gain_y, -gain_y * middle), tangent=True
+        )
