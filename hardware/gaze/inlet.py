@@ -64,6 +64,7 @@ class GazeInlet:
         subscription = stream.Subscription(stream.find(source_id))
         self.channel_labels = tuple(subscription.labels)
         self.channel_dtype = subscription.dtype
+        self._layout = subscription.labels, subscription.units, subscription.dtype
         check_units(config, screen, subscription.labels, subscription.units)
         self._decode = decoder(
             config,
@@ -99,7 +100,9 @@ class GazeInlet:
         stamps: list[float] = []
         ages_s, samples = [], []
         began = now()
-        while now() - began < (_PROBE_S if len(stamps) >= _PROBE_SAMPLES else _PROBE_LIMIT_S):
+        while not self._closed.is_set():
+            if now() - began > (_PROBE_S if len(stamps) >= _PROBE_SAMPLES else _PROBE_LIMIT_S):
+                break
             try:
                 sample, stamp = subscription.inlet.pull_sample(_QUIET_S)
             except RuntimeError:
@@ -206,8 +209,7 @@ class GazeInlet:
                 continue
             try:
                 subscription = stream.Subscription(stream.choose(self._source_id, seen))
-                layout = tuple(subscription.labels), subscription.dtype
-                if layout != (self.channel_labels, self.channel_dtype):
+                if (subscription.labels, subscription.units, subscription.dtype) != self._layout:
                     raise DeviceError(
                         "The tracker came back with other channels. Restart it as it was."
                     )

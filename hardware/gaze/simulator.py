@@ -24,7 +24,7 @@ class SimulatedTracker:
         """Send samples at once: a time on our clock, and a row of x and y, for each."""
         rows = np.asarray(xy, dtype=np.float32).reshape(len(times), 2)
         if (outlet := self._outlet) is not None:
-            outlet.push_chunk(rows, times)
+            outlet.push_chunk(rows, list(times))
 
     def close(self) -> None:
         """End the stream, as when a tracker's program dies."""

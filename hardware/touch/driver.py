@@ -76,14 +76,14 @@ class Conversation:
             raise DeviceError("the touchscreen restarted: check its power")
 
         waited_s = 0.0 if self._asked_s is None else time_s - self._asked_s
-        if waited_s > _OVERDUE_S and not self._junk_since_asked:
+        overdue = waited_s > _OVERDUE_S
+        if overdue or self._tries > 1:
             # The panel may be waking up under a hand that came down while it was away.
             contacts = [c._replace(kind="move") if c.kind == "down" else c for c in contacts]
-        if waited_s > _ANSWER_S and not (self._junk_since_asked and self._tries < _TRIES):
+        if waited_s > _ANSWER_S:
             raise DeviceError("the touchscreen stopped answering: check its power and cable")
-        if waited_s > _ANSWER_S or (
-            self._asked_s is None and time_s - self._answered_s >= _POLL_EVERY_S
-        ):
+        answer_damaged = overdue and self._junk_since_asked and self._tries < _TRIES
+        if answer_damaged or (self._asked_s is None and time_s - self._answered_s >= _POLL_EVERY_S):
             self._asked_s, self._junk_since_asked = time_s, False
             self._tries += 1
             self._write(self._make.poll)

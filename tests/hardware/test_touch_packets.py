@@ -1,0 +1,86 @@
+import random
+
+import pytest
+
+from hardware.touch.elo import ELO, IDENTIFY, REPORT_ALL, frame
+from hardware.touch.microtouch import MICROTOUCH
+from hardware.touch.packets import Junk, Reply, Report
+
+
+def parse(make, *pieces):
+    parser = make.parser()
+    return [p for piece in pieces for p in parser.feed(piece) if not isinstance(p, Junk)]
+
+
+@pytest.mark.parametrize(
+    ("make", "text", "packet"),
+    [
+        (ELO, "55 54 01 00 08 00 04 00 00 60", Report("first", 2048, 1024)),
+        (ELO, "55 54 04 00 08 00 04 00 00 63", Report("lifted", 2048, 1024)),
+        (ELO, "55 54 82 55 01 A0 0F FF 00 D9", Report("held", 341, 4000)),
+        (ELO, "55 41 30 30 30 30 00 00 00 00", Reply("ok")),
+        (MICROTOUCH, "C0 00 40 00 20", Report("held", 8192, 4096)),
+        (MICROTOUCH, "80 68 07 7F 7F", Report("lifted", 1000, 16383)),
+        (MICROTOUCH, "C0 01 30 0D 00", Report("held", 6145, 13)),
+        (MICROTOUCH, "01 30 0D", Reply("ok")),
+        (MICROTOUCH, "01 31 0D", Reply("error")),
+    ],
+)
+def test_the_documented_packets_decode(make, text, packet):
+    assert parse(make, bytes.fromhex(text)) == [packet]
+
+
+def test_elo_commands_are_the_documented_bytes():
+    assert bytes.fromhex("55 69 00 00 00 00 00 00 00 68") == IDENTIFY
+    assert bytes.fromhex("55 4D 00 07 40 00 00 00 00 93") == REPORT_ALL
+
+
+def some_packets(make, rng, count):
+    """Reports and replies, interleaved, with payloads rich in framing bytes."""
+    for _ in range(count):
+        a, b = (rng.choice([0x55, 0x54, 0x01, 0x0D, rng.randrange(128)]) for _ in "ab")
+        c, d = rng.randrange(16), rng.randrange(16)
+        if rng.random() < 0.2:
+            yield frame(b"I20") if make is ELO else b"\x01Q10100\r", Reply("identity")
+        elif make is ELO:
+            yield frame(bytes([0x54, 2, a, c, b, d])), Report("held", a + 256 * c, b + 256 * d)
+        else:
+            yield bytes([0xC8, a, c, b, d]), Report("held", a + 128 * c, b + 128 * d)
+
+
+def cut_up(data, rng):
+    cuts = sorted(rng.choices(range(len(data) + 1), k=rng.randrange(len(data))))
+    return [data[a:b] for a, b in zip([0, *cuts], [*cuts, len(data)], strict=True)]
+
+
+@pytest.mark.parametrize("make", [ELO, MICROTOUCH], ids=lambda make: make.name)
+def test_parsers_survive_any_split_and_recover_from_any_damage(make):
+    rng = random.Random(1)
+    for _ in range(400):
+        wire, packets = zip(*some_packets(make, rng, 8), strict=True)
+        assert parse(make, *cut_up(b"".join(wire), rng)) == list(packets)
+
+        damaged, at = bytearray(wire[3]), rng.randrange(len(wire[3]))
+        damaged[at : at + rng.randrange(6)] = rng.randbytes(rng.randrange(12))
+        data = b"".join([*wire[:3], damaged, *wire[4:]])
+        found = parse(make, *cut_up(data, rng))
+        assert found == parse(make, data)
+        assert (*found[:3], *found[-3:]) == packets[:3] + packets[-3:]
+
+
+def test_elo_never_yields_a_touch_from_a_bad_checksum():
+    good = bytes.fromhex("55 54 82 55 01 A0 0F FF 00 D9")
+    for at in range(10):
+        for value in set(range(256)) - {good[at]}:
+            bad = good[:at] + bytes([value]) + good[at + 1 :]
+            assert parse(ELO, bad + good) == parse(ELO, good)
+
+
+@pytest.mark.parametrize("make", [ELO, MICROTOUCH], ids=lambda make: make.name)
+def test_bursts_of_garbage_press_nothing(make):
+    rng, parser, hand = random.Random(2), make.parser(), make.hand()
+    for _ in range(3000):
+        contacts = hand.see(Reply("identity"), 0) + hand.quiet()
+        for packet in parser.feed(rng.randbytes(40)):
+            contacts += hand.see(packet, 0)
+        assert not contacts
