@@ -1,5 +1,7 @@
 """Where blocks begin, and the checks that a block's rows make sense together."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -14,13 +16,18 @@ TWO_OPTIONS_ONLY = "The fitter takes two options only."
 
 def block_starts(trials: pd.DataFrame) -> NDArray[np.bool_]:
     """True on each row whose subject, session or block differs from the row before."""
-    starts = np.zeros(len(trials), dtype=bool)
-    starts[:1] = True
-    for name in BLOCK:
-        column = trials[name]
-        values = column.to_numpy() if isinstance(column.dtype, np.dtype) else column.array
-        starts[1:] |= np.asarray(values[1:] != values[:-1], dtype=bool)
-    return starts
+    return changes(plain(trials[name]) for name in BLOCK)
+
+
+def plain(column: pd.Series) -> pd.api.extensions.ExtensionArray:
+    """A column's cells as the kind of array that is quickest to compare."""
+    return column.to_numpy() if isinstance(column.dtype, np.dtype) else column.array
+
+
+def changes(columns: Iterable[pd.api.extensions.ExtensionArray]) -> NDArray[np.bool_]:
+    """True on the first row, and wherever any of the columns differs from the row before."""
+    differs = np.any([np.asarray(cells[1:] != cells[:-1], dtype=bool) for cells in columns], axis=0)
+    return np.append(True, differs)
 
 
 def _block_of(rows: pd.DataFrame, wrong: NDArray[np.bool_]) -> str:

@@ -124,7 +124,7 @@ def natural(column: pd.Series) -> pd.Series:
         truth = {"true": True, "false": False}
         values = each(column, lambda cell: truth.get(label_key(cell)), "boolean")
         return values if values.hasnans else values.astype(bool)
-    if not any(re.match(r"0\d", cell) for cell in sample):
+    if not any(re.search(r"^0\d|_", cell) for cell in sample):
         cleaned = column.str.strip().str.replace(",", ".", regex=False)
         try:
             values = cleaned.mask(cleaned.str.lower().isin(NO_VALUE)).astype(float)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from analysis.errors import InputError
 from analysis.table.cells import SOURCE, number
-from analysis.table.decoding import COMPLETED, decode
+from analysis.table.decoding import decode
 from analysis.table.files import count_rows, read_session_table, read_trial_tables
 from analysis.table.headers import checked_mapping
 from analysis.table.tidying import MAX_ROWS, StimulusRule, finish, refuse_too_many
@@ -61,8 +61,6 @@ def read_trials(
             rows[lacking] = name if names.count(name) == 1 else rows[SOURCE]
             notes.append(f"Each table with no {lacking} column is one {lacking}, named after it.")
     rows = pd.concat([rows for _, rows, _ in tables])
-    if not aborted and sessions is None and (rows["result"] == COMPLETED).all():
-        del rows["result"]
     return finish(rows, notes, stimuli=stimuli, pool_simulated=pool_simulated, aborted=aborted)
 
 

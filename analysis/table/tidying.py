@@ -1,14 +1,14 @@
 """The tidy form: finishing decoded rows, and recognising a table that is tidy already."""
 
 from collections.abc import Iterable
-from itertools import pairwise
+from itertools import groupby
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 
 from analysis.errors import InputError
-from analysis.table.blocks import BLOCK, block_starts, check_blocks
+from analysis.table.blocks import BLOCK, changes, check_blocks, plain
 from analysis.table.cells import ROW, SOURCE, labels, where
 from analysis.table.decoding import COMPLETED, decode, place_labels
 
@@ -16,6 +16,7 @@ StimulusRule = Literal["named", "per-block"]
 
 MAX_ROWS = 10_000_000
 ALWAYS = [*BLOCK, "trial", "choice", "rewarded", "outcome"]
+_CHECKED = (*ALWAYS, "left", "right", "side", "result", "simulated", "stimulus_rule")
 _RULE_NOTES = {
     "named": "Stimuli are named: a name is the same stimulus wherever it appears.",
     "per-block": "Stimuli are per-block: every block has two new ones, whatever their labels.",
@@ -53,8 +54,6 @@ def tidy(table: pd.DataFrame, *, stimuli: StimulusRule | None = None) -> pd.Data
     raw = table.assign(**{SOURCE: "The table", ROW: np.arange(1, len(table) + 1)})
     # Training rows in a table that was tidy are there because they were asked for.
     rows, notes = decode(raw, {}, training=was_tidy)
-    if "result" not in table and (rows["result"] == COMPLETED).all():
-        del rows["result"]
     if was_tidy and "notes" in table.attrs:
         notes = [note for note in table.attrs["notes"] if note not in _RULE_NOTES.values()]
     pooled = bool(table.attrs.get("pool_simulated"))
@@ -65,35 +64,46 @@ def _is_tidy(table: pd.DataFrame) -> bool:
     """Check what filtering, sorting, concatenating or editing a tidy table could have broken."""
     if "notes" not in table.attrs or not table.columns.is_unique:
         return False
-    text = [name for name in ("subject", "choice", "outcome", "left", "right") if name in table]
-    arrays = {name: table[name].array for name in text}
-    if not all(isinstance(a.dtype, pd.StringDtype) and not a.isna().any() for a in arrays.values()):
-        return False
-    trial, rewarded = table["trial"].to_numpy(), table["rewarded"].to_numpy()
-    if trial.dtype.kind != "i" or rewarded.dtype.kind != "i":
-        return False
-    if not np.array_equal(rewarded, arrays["outcome"] == "reward"):
-        return False
-    if "result" in table and not np.all(table["result"].array == COMPLETED):
-        return False
-    if "left" in arrays:
-        if "side" not in table or "right" not in arrays:
+    # Selecting a column copies the notes, which would take longer than all the checks.
+    bare = pd.DataFrame(table, copy=False)
+    column = {name: plain(bare[name]) for name in _CHECKED if name in bare.columns}
+    for name in ("subject", "choice", "outcome", "left", "right"):
+        if name in column and not _is_text(column[name]):
             return False
-        on_left = arrays["choice"] == arrays["left"]
-        if not np.array_equal(on_left, table["side"].array == "left"):
+    trial, rewarded = column["trial"], column["rewarded"]
+    if trial.dtype != np.int64 or rewarded.dtype != np.int64:
+        return False
+    if not np.array_equal(rewarded, column["outcome"] == "reward"):
+        return False
+    if "result" in column and set(pd.unique(column["result"])) != {COMPLETED}:
+        return False
+    if "left" in column:
+        if "side" not in column or "right" not in column:
             return False
-        if np.any(on_left == (arrays["choice"] == arrays["right"])):
+        on_left, on_right = column["choice"] == column["left"], column["choice"] == column["right"]
+        if np.any(on_left == on_right) or np.any(on_left != (column["side"] == "left")):
             return False
-    starts = block_starts(table)
+    if "simulated" in column and not table.attrs.get("pool_simulated"):
+        simulated = np.asarray(column["simulated"])
+        if np.any(simulated != simulated[0]):
+            return False
+    if "stimulus_rule" in column and len(pd.unique(column["stimulus_rule"])) > 1:
+        return False
+    starts = changes(column[name] for name in BLOCK)
     if not np.all((trial[1:] > trial[:-1]) | starts[1:]):
         return False
     at = np.flatnonzero(starts)
-    subjects, *others = (table[name].array.take(at).tolist() for name in BLOCK)
-    runs_of_subjects = 1 + sum(a != b for a, b in pairwise(subjects))
-    return (
-        len(set(zip(subjects, *others, strict=True))) == len(at)
-        and len(set(subjects)) == runs_of_subjects
-    )
+    choice, block = column["choice"].factorize()[0], np.cumsum(starts) - 1
+    one, other = np.minimum.reduceat(choice, at), np.maximum.reduceat(choice, at)
+    if np.any((choice != one[block]) & (choice != other[block])):
+        return False
+    subjects, *others = (np.asarray(column[name].take(at)).tolist() for name in BLOCK)
+    blocks_once_each = len(set(zip(subjects, *others, strict=True))) == len(subjects)
+    return blocks_once_each and len(set(subjects)) == len(list(groupby(subjects)))
+
+
+def _is_text(cells: pd.api.extensions.ExtensionArray) -> bool:
+    return isinstance(cells.dtype, pd.StringDtype) and not cells.isna().any()
 
 
 def finish(
@@ -120,8 +130,8 @@ def finish(
     # State never passes between subjects, so gathering each one's rows changes no model.
     rows = rows.iloc[np.argsort(pd.factorize(rows["subject"])[0], kind="stable")]
 
-    done = rows["result"] == COMPLETED if "result" in rows else pd.Series(True, rows.index)
-    counts = rows.loc[~done, "result"].value_counts() if not done.all() else pd.Series()
+    done = rows["result"] == COMPLETED
+    counts = rows.loc[~done, "result"].value_counts()
     reasons = ", ".join(f"{count:,} {result}" for result, count in counts.items())
     if not done.any() and not aborted:
         raise InputError(
