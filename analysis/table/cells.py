@@ -1,6 +1,7 @@
 """What the cells of a column mean: labels, numbers, yes and no, and outcomes."""
 
 import re
+import unicodedata
 from collections.abc import Callable
 from typing import Any
 
@@ -45,7 +46,8 @@ def first(column: pd.Series, wrong: Any) -> str:
 
 def text(cell: object) -> str:
     """A cell as text. A spreadsheet's 2.0 is the label 2."""
-    return re.sub(r"^([+-]?\d+)[.,]0{1,2}$", r"\1", " ".join(as_typed(str(cell)).split()))
+    written = " ".join(unicodedata.normalize("NFC", as_typed(str(cell))).split())
+    return re.sub(r"^([+-]?\d+)[.,]0{1,2}$", r"\1", written)
 
 
 def label_key(cell: object) -> str:

@@ -52,7 +52,8 @@ def study(
     if model and paper == Paper.COSTA:
         raise UserError("costa2016 always fits the paper's five models. Leave out --model.")
     attempts = load(paths, column, stimuli, training, pool_simulated, aborted=True)
-    given = Study(attempts, read_subjects(subjects, attempts), scheduler, tuple(model or ()))
+    completed = attempts[attempts["result"] == "completed"]
+    given = Study(attempts, read_subjects(subjects, completed), scheduler, tuple(model or ()))
     notes = [
         f"Group {group}: {', '.join(members.index)}."
         for group, members in given.subjects.groupby("group", sort=False)

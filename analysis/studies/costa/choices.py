@@ -1,0 +1,115 @@
+"""What the animals chose, and what FeedbackRL says that they would: Figures 2A-C and 3C-D."""
+
+import numpy as np
+import pandas as pd
+
+from analysis.pages import GREY, Content, legend, new_figure
+from analysis.studies.costa.cohort import PHASES, SESSION, Cohort, stacked, with_rows
+from analysis.studies.costa.curves import aligned
+from analysis.studies.costa.drawing import draw_curves, draw_means, looks
+from analysis.studies.stats import against
+
+_CELL = [*SESSION, "schedule", "phase"]
+
+
+def choice_curves(cohort: Cohort) -> Content:
+    trials = cohort.in_group_order(cohort.scored)
+    curves = aligned(trials, "first_better", ["task", "group"])
+    figure, panes = new_figure(curves["task"].nunique(), width_in=4.6, height_in=3.2)
+    for axes, (task, rows) in zip(panes, curves.groupby("task"), strict=True):
+        draw_curves(axes, rows, looks(cohort.study.groups))
+        axes.set_title(task.capitalize())
+    legend(figure)
+
+    shares = trials.groupby([*SESSION, "phase"], sort=False)["first_better"].mean().unstack()
+    falls = (shares[PHASES[0]] - shares[PHASES[1]]).rename("fall at reversal").reset_index()
+    learning = {task: against(rows, "fall at reversal") for task, rows in falls.groupby("task")}
+    return Content(
+        "The share of choices of the cue that was better at the start of the block, smoothed over "
+        "6 trials within each phase. The dotted line is the estimated reversal. The test asks "
+        "whether that share is lower after the reversal than before it.",
+        figure,
+        curves,
+        with_rows({"Reversal learning": stacked(learning, "task")}),
+    )
+
+
+def accuracy(cohort: Cohort) -> Content:
+    cells = cohort.scored.groupby(_CELL, sort=False)["correct"].mean().reset_index()
+    figure, panes = new_figure(2, width_in=4.2, sharey=True)
+    summaries = {}
+    for axes, phase in zip(panes, PHASES, strict=True):
+        rows, styles = cells[cells["phase"] == phase], looks(cohort.study.groups)
+        summaries[phase] = draw_means(axes, rows, "correct", "schedule", cohort.schedules, styles)
+        axes.axhline(0.5, color=GREY, linewidth=0.5)
+        axes.set(title=phase.capitalize(), ylabel="Correct choices (fraction)")
+    legend(figure)
+    return Content(
+        "A choice is correct if its cue had the higher reward probability on that trial, whether "
+        "or not it was rewarded.",
+        figure,
+        stacked(summaries, "phase"),
+        with_rows({"Tests": cohort.tests(cells, "correct", ["schedule", "phase"])}),
+    )
+
+
+def _with_predictions(cohort: Cohort) -> pd.DataFrame:
+    trials = cohort.scored
+    p_choice = cohort.p_choice[trials.index]
+    predicted = np.where(trials["first_better"] == 1, p_choice, 1 - p_choice)
+    return cohort.in_group_order(
+        trials.assign(observed=trials["first_better"], predicted=predicted)
+    )
+
+
+def predicted_curves(cohort: Cohort) -> Content:
+    trials = _with_predictions(cohort)
+    curves = {
+        kind: aligned(trials, kind, ["schedule", "group"]) for kind in ("observed", "predicted")
+    }
+    schedules = [name for name in cohort.schedules if name in set(trials["schedule"].unique())]
+    figure, panes = new_figure(len(schedules), columns=2, width_in=4.6)
+    for axes, schedule in zip(panes, schedules, strict=True):
+        observed, predicted = (rows[rows["schedule"] == schedule] for rows in curves.values())
+        draw_curves(axes, observed, looks(cohort.study.groups))
+        for (_, phase), curve in predicted.groupby(["group", "phase"]):
+            x = curve["position"] + PHASES.index(phase)
+            axes.plot(x, curve["mean"], "k--", linewidth=1, label="FeedbackRL")
+        axes.set_title(schedule)
+    legend(figure)
+    return Content(
+        "Each group's choices, with FeedbackRL's probability of the same choice (dashed). The "
+        "model was fitted to these trials, per session, schedule and phase, and predicts one "
+        "trial ahead.",
+        figure,
+        stacked(curves, "curve"),
+    )
+
+
+def agreement(cohort: Cohort) -> Content:
+    trials = _with_predictions(cohort)
+    cells = trials.groupby(_CELL, sort=False)[["predicted", "observed"]].mean().reset_index()
+    styles = looks(cohort.study.groups)
+    figure, panes = new_figure(cells["group"].nunique(), height_in=3.2)
+    fits = []
+    for axes, (group, rows) in zip(panes, cells.groupby("group", sort=False), strict=True):
+        axes.axline((0, 0), (1, 1), color=GREY, linewidth=0.5)
+        axes.plot(
+            rows["predicted"],
+            rows["observed"],
+            linestyle="",
+            alpha=0.45,
+            markersize=3,
+            **styles[group],
+        )
+        axes.set(title=group, xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), aspect="equal")
+        axes.set(xlabel="Predicted P(initially better cue)", ylabel="Observed share")
+        error = (rows["observed"] - rows["predicted"]).abs().mean()
+        r = rows[["predicted", "observed"]].corr().iloc[0, 1]
+        fits.append({"group": group, "points": len(rows), "r": r, "mean absolute error": error})
+    return Content(
+        "A point for each session, schedule and phase. The line is equality.",
+        figure,
+        cells,
+        {"Agreement": pd.DataFrame(fits)},
+    )

@@ -1,0 +1,168 @@
+"""The trials and fits that several panels share, each worked out once."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from analysis.fitting import fit_cells, predict_cells, with_cells
+from analysis.pages import Content, LeftOut, require
+from analysis.studies.stats import group_tests
+from analysis.studies.study import Study
+from analysis.table import block_starts
+
+SESSION = ["group", "subject", "session", "task"]
+PHASES = ("acquisition", "reversal")
+PHASE_MODELS = ("FeedbackRL", "RescorlaWagner", "WinStayLoseShift", "IdealObserver")
+BLOCK_MODELS = ("PearceHall", "RescorlaWagner")
+
+
+@dataclass(frozen=True)
+class Cohort:
+    study: Study
+
+    @cached_property
+    def all_trials(self) -> pd.DataFrame:
+        """Every completed trial, with its cell, `task`, `run` (its block's number in the table),
+        `correct` and `first_better` (1 if the block's initially better stimulus was chosen)."""
+        trials = with_cells(self.study.trials)
+        starts = block_starts(trials)
+        run = np.cumsum(starts) - 1
+        opening = np.flatnonzero(starts)[run]
+        correct = np.full(len(trials), np.nan)
+        if {"p_chosen", "p_unchosen"} <= set(trials.columns):
+            advantage = (trials["p_chosen"] - trials["p_unchosen"]).to_numpy(float)
+            correct = np.where(np.abs(advantage) > 0, advantage > 0, np.nan)
+        choice = pd.factorize(trials["choice"])[0]
+        as_opening = choice == choice[opening]
+        return trials.assign(
+            task=_tasks(trials["schedule"]),
+            run=run,
+            as_opening=as_opening,
+            correct=correct,
+            first_better=np.where(as_opening, correct[opening], 1 - correct[opening]),
+        )
+
+    @cached_property
+    def trials(self) -> pd.DataFrame:
+        """The trials of full blocks. A short one may have ended before its reversal."""
+        trials = self.all_trials[self.all_trials["full_block"]]
+        if trials.empty:
+            raise LeftOut("No block has its full number of trials.")
+        return trials
+
+    @cached_property
+    def scored(self) -> pd.DataFrame:
+        """The trials on which it is known which stimulus was better."""
+        trials = self.trials.dropna(subset="first_better")
+        if trials.empty:
+            raise LeftOut(
+                "The data do not say which stimulus was better. That takes p_left and p_right, "
+                "or p_chosen and p_unchosen."
+            )
+        return trials
+
+    @cached_property
+    def timed(self) -> pd.DataFrame:
+        """The trials with a reaction time, other than repeats whose cues had been seen."""
+        require(self.trials, "rt_ms")
+        trials = self.trials.dropna(subset="rt_ms")
+        if "cues_seen_before" in trials:
+            trials = trials[~trials["cues_seen_before"]]
+        require(trials, "rt_ms")
+        return trials
+
+    @cached_property
+    def phase_fits(self) -> pd.DataFrame:
+        return self._fit(PHASE_MODELS, phases=True)
+
+    @cached_property
+    def block_fits(self) -> pd.DataFrame:
+        return self._fit(BLOCK_MODELS, phases=False)
+
+    @cached_property
+    def p_choice(self) -> pd.Series:
+        """FeedbackRL's probability of each choice that was made."""
+        return predict_cells(self.study.trials, "FeedbackRL", self.phase_fits)["p_choice"].set_axis(
+            self.all_trials.index
+        )
+
+    @cached_property
+    def schedules(self) -> list[str]:
+        """The schedules, richest first."""
+        trials = self.trials
+        richness = trials.reindex(columns=["p_chosen", "p_unchosen"]).max(axis=1)
+        return list(
+            richness.groupby(trials["schedule"])
+            .max()
+            .sort_values(ascending=False, kind="stable")
+            .index
+        )
+
+    @cached_property
+    def tasks(self) -> list[str]:
+        return sorted(self.trials["task"].unique())
+
+    def _fit(self, models: Sequence[str], *, phases: bool) -> pd.DataFrame:
+        require(self.trials, "choice")
+        fits = fit_cells(self.study.trials, models, phases=phases, scheduler=self.study.scheduler)
+        return self.study.with_group(fits).assign(task=_tasks(fits["schedule"]))
+
+    def in_group_order(self, table: pd.DataFrame) -> pd.DataFrame:
+        order = {group: place for place, group in enumerate(self.study.groups)}
+        return table.sort_values("group", key=lambda groups: groups.map(order), kind="stable")
+
+    def tests(self, data: pd.DataFrame, measure: str, within: Sequence[str] = ()) -> pd.DataFrame:
+        """The group tests in each task and, where there are two tasks, between them."""
+        data = self.in_group_order(data)
+        tables = {task: group_tests(rows, measure, within) for task, rows in data.groupby("task")}
+        if len(tables) > 1:
+            # The tasks are run on different days, so only an animal has both.
+            both = group_tests(data, measure, ["task"], units=["animal"])
+            tables["both"] = both[both["effect"].isin(["task", "group x task"])]
+        return stacked(tables, "task")
+
+
+def stacked(tables: dict[str, pd.DataFrame], name: str) -> pd.DataFrame:
+    """Tables one below another, with their keys in a first column."""
+    filled = {key: table for key, table in tables.items() if len(table)}
+    if not filled:
+        return pd.DataFrame()
+    return pd.concat(filled, names=[name]).reset_index(level=0).reset_index(drop=True)
+
+
+def with_rows(tables: dict[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
+    """The tables that have something to show. One animal, for one, supports few tests."""
+    return {title: table for title, table in tables.items() if len(table)}
+
+
+def _tasks(schedules: pd.Series) -> pd.Series:
+    named = {"100/0": "deterministic", "unknown": "unknown schedule"}
+    return schedules.map({name: named.get(name, "stochastic") for name in schedules.unique()})
+
+
+def overview(cohort: Cohort) -> Content:
+    trials = cohort.in_group_order(cohort.all_trials)
+    counts = trials.assign(short=trials["run"].mask(trials["full_block"]))
+    counts = counts.groupby(["group", "subject", "task"], sort=False).agg(
+        sessions=("session", "nunique"),
+        blocks=("run", "nunique"),
+        short_blocks=("short", "nunique"),
+        trials=("run", "size"),
+    )
+    known = trials["correct"].notna()
+    never_reverses = known.any() and (trials["correct"] == trials["first_better"])[known].all()
+    return Content(
+        "The deterministic task is the 100/0 schedule, and the stochastic task is all others. "
+        "Each block is split into acquisition and reversal where an ideal observer of the "
+        "outcomes would place the reversal. Short blocks count only toward aborts and fixation "
+        "latency.\n\n"
+        "Bands and bars are 1 SEM across sessions, and small dots are single animals. Each test is "
+        "given twice. By session, as in the paper, it speaks only of these animals: it takes any "
+        "difference between animals for one between groups. By animal, it is the test that "
+        "generalises. No p value is corrected for the number of tests.",
+        tables={"Data": counts.reset_index()},
+        warning="No block reverses, so the two phases mean nothing here." if never_reverses else "",
+    )

@@ -1,0 +1,52 @@
+"""Choice curves aligned on the reversal, with each phase stretched to one length."""
+
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from analysis.studies.stats import mean_sem
+
+POINTS = 41
+_SMOOTHING_TRIALS = 6
+
+
+@cache
+def _smooth_and_stretch(length: int) -> NDArray[np.float64]:
+    """The matrix that takes a phase's trials to POINTS smoothed values from 0 to 1."""
+    trial = np.arange(length)
+    # An even window is centred by giving its two outermost trials half the weight.
+    window = np.clip(_SMOOTHING_TRIALS / 2 + 0.5 - np.abs(trial[:, None] - trial), 0, 1)
+    at = np.linspace(0, length - 1, POINTS)
+    stretch = np.clip(1 - np.abs(at[:, None] - trial), 0, 1)
+    matrix: NDArray[np.float64] = stretch @ (window / window.sum(axis=1, keepdims=True))
+    return matrix
+
+
+def aligned(
+    trials: pd.DataFrame, measure: str, by: Sequence[str], weight: str | None = None
+) -> pd.DataFrame:
+    """The mean and SEM across sessions of `measure`, for each of `by`, `phase` and `position`.
+
+    `trials` holds whole blocks. With `weight`, each trial counts by that column.
+    """
+    keys = [*by, "subject", "session", "phase"]
+    weights = trials[weight].to_numpy(float) if weight else np.ones(len(trials))
+    weights = np.where(trials[measure].isna(), 0, weights)
+    weighted = np.column_stack([trials[measure].fillna(0) * weights, weights])
+    phases = trials.groupby([*keys, "run"], sort=False)
+    segment = phases.ngroup().to_numpy()
+    pieces = np.split(weighted[np.argsort(segment, kind="stable")], np.cumsum(phases.size())[:-1])
+    sums = np.array([_smooth_and_stretch(len(piece)) @ piece for piece in pieces])
+    top, bottom = (
+        pd.DataFrame(
+            sums[:, :, i], index=phases.size().index, columns=np.linspace(0, 1, POINTS).round(3)
+        )
+        .groupby(keys, sort=False)
+        .sum()
+        for i in (0, 1)
+    )
+    sessions = (top / bottom).rename_axis(columns="position").stack().rename(measure).reset_index()
+    return mean_sem(sessions, measure, [*by, "phase", "position"])

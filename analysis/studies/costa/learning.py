@@ -1,0 +1,136 @@
+"""Which model fits best, and with what parameters: Figures 3A-B, 4 and 7."""
+
+from collections.abc import Mapping, Sequence
+from itertools import product
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from analysis.comparison import rank_models
+from analysis.pages import Content, legend, new_figure
+from analysis.studies.costa.cohort import (
+    BLOCK_MODELS,
+    PHASE_MODELS,
+    SESSION,
+    Cohort,
+    stacked,
+    with_rows,
+)
+from analysis.studies.costa.drawing import draw_bic, draw_means, looks
+
+_RATES = {
+    "alpha_pos": "alpha_pos (per rewarded trial)",
+    "alpha_neg": "alpha_neg (per unrewarded trial)",
+}
+_BETA = {"beta": "beta (inverse temperature)"}
+_PEARCE_HALL = {"kappa": "kappa (learning rate)", "eta": "eta (associability rate)", **_BETA}
+_HIGHEST = {"beta": 100.0}  # every other parameter's upper bound is 1
+
+
+def four_models(cohort: Cohort) -> Content:
+    return _comparison(cohort, cohort.phase_fits, PHASE_MODELS, "session, schedule and phase")
+
+
+def two_models(cohort: Cohort) -> Content:
+    return _comparison(cohort, cohort.block_fits, BLOCK_MODELS, "session and schedule")
+
+
+def _comparison(cohort: Cohort, fits: pd.DataFrame, models: Sequence[str], cell: str) -> Content:
+    sets = cohort.in_group_order(fits).sort_values("task", kind="stable")
+    sets = sets.groupby(["task", "group"], sort=False)
+    columns = min(3, len(cohort.study.groups)) if len(cohort.study.groups) > 1 else 2
+    height_in = 1 + 0.3 * len(models)
+    figure, panes = new_figure(sets.ngroups, columns=columns, width_in=3.7, height_in=height_in)
+    rankings, notes = [], []
+    for axes, ((task, group), rows) in zip(panes, sets, strict=True):
+        rows.attrs = {}
+        ranked = rank_models(rows, ["subject", "session"])
+        notes += ranked.attrs["notes"]
+        ranking = ranked[["model", "n_trials", "loglik", "bic"]].assign(
+            bic_above_best=ranked["bic"] - ranked["bic"].min(),
+            sessions_won_percent=100 * ranked["share_won"],
+        )
+        draw_bic(axes, ranking, models, looks(cohort.study.groups)[group]["color"])
+        axes.set_title(f"{group}, {task}")
+        rankings.append(ranking.assign(task=task, group=group)[["task", "group", *ranking]])
+    table = pd.concat(rankings, ignore_index=True)
+    return Content(
+        f"The models were fitted to the same trials, per {cell}, by maximum likelihood. Lower BIC "
+        "is better. Labels give the share of sessions in which a model had the lowest.",
+        figure,
+        table,
+        {"BIC": table},
+        " ".join(notes),
+    )
+
+
+def learning_rates(cohort: Cohort) -> Content:
+    fits = _of(cohort.phase_fits, "FeedbackRL")
+    rates = fits.melt([*SESSION, "schedule", "phase"], list(_RATES), "feedback", "rate")
+    tests = {"Tests": cohort.tests(rates, "rate", ["feedback", "schedule", "phase"])}
+    tests |= {
+        f"Tests, {name} only": cohort.tests(fits, name, ["schedule", "phase"]) for name in _RATES
+    }
+    return _parameters(cohort, fits, _RATES, "FeedbackRL's learning rates", tests)
+
+
+def consistency(cohort: Cohort) -> Content:
+    fits = _of(cohort.phase_fits, "FeedbackRL")
+    tests = {"Tests": cohort.tests(fits, "beta", ["schedule", "phase"])}
+    return _parameters(cohort, fits, _BETA, "How consistently the higher value was chosen", tests)
+
+
+def pearce_hall(cohort: Cohort) -> Content:
+    fits = _of(cohort.block_fits, "PearceHall")
+    tests = {f"Tests, {name}": cohort.tests(fits, name, ["schedule"]) for name in _PEARCE_HALL}
+    return _parameters(cohort, fits, _PEARCE_HALL, "PearceHall, fitted to whole blocks", tests)
+
+
+def _of(fits: pd.DataFrame, model: str) -> pd.DataFrame:
+    return fits[fits["model"] == model]
+
+
+def _parameters(
+    cohort: Cohort,
+    fits: pd.DataFrame,
+    labels: Mapping[str, str],
+    what: str,
+    tests: dict[str, pd.DataFrame],
+) -> Content:
+    figure, summary = _draw_parameters(cohort, fits, labels)
+    highest = fits[list(labels)].ge([_HIGHEST.get(name, 1) - 1e-6 for name in labels])
+    shares = (highest | (fits[list(labels)] < 1e-6)).mean()
+    at_bound = ", ".join(f"{name} {share:.0%}" for name, share in shares.items())
+    estimates = cohort.in_group_order(fits).groupby(["group", "task", "phase"], sort=False)
+    medians = estimates[list(labels)].median().reset_index()
+    return Content(
+        f"{what}, by maximum likelihood. Each fit has only a few blocks, so some estimates lie on "
+        f"a bound ({at_bound}). They count in the means and the tests, and can pull a mean well "
+        "away from the median.",
+        figure,
+        summary,
+        with_rows({"Medians": medians, **tests}),
+    )
+
+
+def _draw_parameters(
+    cohort: Cohort, fits: pd.DataFrame, labels: Mapping[str, str]
+) -> tuple[Figure, pd.DataFrame]:
+    phases = sorted(fits["phase"].unique())
+    columns = 2 if len(phases) > 1 else 3
+    figure, panes = new_figure(
+        len(labels) * len(phases), columns=columns, width_in=4.2 if columns == 2 else 3.5
+    )
+    styles, summaries = looks(cohort.study.groups), []
+    for place, (name, phase) in enumerate(product(labels, phases)):
+        axes, rows = panes[place], fits[fits["phase"] == phase]
+        summary = draw_means(axes, rows, name, "schedule", cohort.schedules, styles)
+        summaries.append(stacked({name: stacked({phase: summary}, "phase")}, "parameter"))
+        axes.set(ylabel=labels[name], title=phase.capitalize() if len(phases) > 1 else "")
+        if place % len(phases):
+            axes.sharey(panes[place - 1])
+    for axes in panes:
+        axes.update_datalim([(0, 0)])
+        axes.autoscale(axis="y")
+    legend(figure)
+    return figure, pd.concat(summaries, ignore_index=True)

@@ -1,0 +1,120 @@
+"""Whether groups still differ on trials of equal speed: Figure 6."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from analysis.pages import GREY, Content, LeftOut, legend, new_figure
+from analysis.studies.costa.cohort import SESSION, Cohort, stacked, with_rows
+from analysis.studies.costa.curves import aligned
+from analysis.studies.costa.drawing import Looks, draw_curves, draw_means, looks
+from analysis.studies.costa.speed import BIN_MS
+
+REPEATS = 20
+_METHOD = (
+    "Each animal is paired with each animal of the first group, {control}. In each schedule and "
+    f"{BIN_MS} ms bin of reaction time, the one with more trials is subsampled to the other's "
+    f"count. The draw is seeded, and averaged over {REPEATS} repeats and all pairs."
+)
+
+
+def match_weights(timed: pd.DataFrame) -> NDArray[np.float64]:
+    """For trials of two groups, the share of pairings and repeats in which each one is kept."""
+    stratum = timed.groupby(["schedule", timed["rt_ms"] // BIN_MS]).ngroup().to_numpy()
+    rows = timed.groupby("subject").indices
+    counts = {
+        name: np.bincount(stratum[at], minlength=stratum.max() + 1) for name, at in rows.items()
+    }
+    group = timed.groupby("subject")["group"].first()
+    rng, weights = np.random.default_rng(0), np.zeros(len(timed))
+    for name, at in rows.items():
+        # Keeping a stratum's first n, after a shuffle, is a draw of n without replacement.
+        quotas = np.array(
+            [counts[other][stratum[at]] for other in group.index[group != group[name]]]
+        )
+        before = (np.cumsum(counts[name]) - counts[name])[stratum[at]]
+        for _ in range(REPEATS):
+            place = np.empty(len(at), int)
+            place[np.argsort(stratum[at] + rng.random(len(at)))] = np.arange(len(at))
+            weights[at] += (place - before < quotas).mean(axis=0) / REPEATS
+    return weights
+
+
+def _comparisons(cohort: Cohort) -> Iterator[tuple[str, pd.DataFrame]]:
+    """Each later group, with its trials and the first group's, weighted by matching."""
+    control, *others = cohort.study.groups
+    for group in others:
+        timed = cohort.timed[cohort.timed["group"].isin([control, group])]
+        if timed["group"].nunique() == 2:
+            trials = cohort.scored[cohort.scored["group"].isin([control, group])]
+            weights = pd.Series(match_weights(timed), timed.index).reindex(
+                trials.index, fill_value=0
+            )
+            if (weights > 0).any():
+                yield group, cohort.in_group_order(trials.assign(weight=weights))
+
+
+def _matched(cohort: Cohort) -> dict[str, pd.DataFrame]:
+    missing = ["two groups"] * (len(cohort.study.groups) < 2)
+    missing += ["reaction times (rt_ms)"] * ("rt_ms" not in cohort.trials)
+    if missing:
+        raise LeftOut(f"Matching needs {' and '.join(missing)}.")
+    if not (matched := dict(_comparisons(cohort))):
+        raise LeftOut("No group shares a schedule and reaction times with the first group.")
+    return matched
+
+
+def _pair(cohort: Cohort, group: str) -> Looks:
+    styles = looks(cohort.study.groups)
+    return {name: styles[name] for name in (cohort.study.groups[0], group)}
+
+
+def matched_curves(cohort: Cohort) -> Content:
+    curves = {
+        group: aligned(trials, "first_better", ["schedule", "group"], "weight")
+        for group, trials in _matched(cohort).items()
+    }
+    shown = [
+        (schedule, group, rows[rows["schedule"] == schedule])
+        for schedule in cohort.schedules
+        for group, rows in curves.items()
+        if rows.loc[rows["schedule"] == schedule, "n"].any()
+    ]
+    figure, panes = new_figure(len(shown), columns=2, width_in=4.6, height_in=2.6)
+    for axes, (schedule, group, rows) in zip(panes, shown, strict=True):
+        draw_curves(axes, rows, _pair(cohort, group))
+        axes.set_title(f"{schedule}, matched with {group}")
+    legend(figure)
+    caption = _METHOD.format(control=cohort.study.groups[0])
+    return Content(caption, figure, stacked(curves, "matched_with"))
+
+
+def matched_accuracy(cohort: Cohort) -> Content:
+    matched = _matched(cohort)
+    figure, panes = new_figure(len(matched), columns=2, width_in=4.2, sharey=True)
+    summaries, tests, kept = {}, {}, {}
+    for axes, (group, trials) in zip(panes, matched.items(), strict=True):
+        kept[group] = (100 * trials.groupby("group", sort=False)["weight"].mean()).reset_index(
+            name="trials kept (%)"
+        )
+        trials = trials.dropna(subset="correct")
+        weighted = trials.assign(correct=trials["correct"] * trials["weight"])
+        sums = weighted.groupby([*SESSION, "schedule"], sort=False)[["correct", "weight"]].sum()
+        cells = (sums["correct"] / sums["weight"]).dropna().reset_index(name="correct")
+        styles = _pair(cohort, group)
+        summaries[group] = draw_means(axes, cells, "correct", "schedule", cohort.schedules, styles)
+        tests[group] = cohort.tests(cells, "correct", ["schedule"])
+        axes.axhline(0.5, color=GREY, linewidth=0.5)
+        axes.set(title=f"Matched with {group}", ylabel="Correct choices (fraction)")
+    legend(figure)
+    return Content(
+        "Trials are matched as for the curves. A difference that goes away here came with a "
+        "difference in speed.",
+        figure,
+        stacked(summaries, "matched_with"),
+        with_rows(
+            {"Trials kept": stacked(kept, "matched_with"), "Tests": stacked(tests, "matched_with")}
+        ),
+    )
