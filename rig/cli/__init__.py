@@ -7,6 +7,7 @@ import typer
 from analysis.errors import InputError
 from hardware.errors import DeviceError
 from rig.cli.fitting import compare, fit, reversals
+from rig.cli.sessions import demo, init, replay, resume, run
 from rig.cli.study import study
 from rig.errors import UserError
 
@@ -16,6 +17,11 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command()(demo)
+app.command()(init)
+app.command()(run)
+app.command()(resume)
+app.command()(replay)
 app.command()(fit)
 app.command()(reversals)
 app.command()(compare)
@@ -33,3 +39,10 @@ def main() -> None:
         app()
     except (UserError, InputError, DeviceError) as error:
         sys.exit(f"choicerig: {error}")
+    except OSError as error:
+        if error.filename is None:
+            raise
+        sys.exit(
+            f"choicerig: cannot use {error.filename}: {error.strerror}. Check the path, its "
+            "permissions and the free space."
+        )

@@ -1,0 +1,1 @@
+"""Calibrations: how they are taken, and where they are kept."""

@@ -1,0 +1,41 @@
+"""Arguments that several commands share."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from rig.errors import UserError
+
+RigName = Annotated[str, typer.Option("--rig", help="simulated, virtual, or a rig file.")]
+ProtocolName = Annotated[
+    str, typer.Argument(metavar="PROTOCOL", help="A bundled protocol's name, or a protocol file.")
+]
+Session = Annotated[Path, typer.Argument(metavar="SESSION", help="A session's folder.")]
+Data = Annotated[
+    Path | None, typer.Option("--data", help="The data folder, in place of the rig's data_dir.")
+]
+Edits = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting.")
+]
+Yes = Annotated[bool, typer.Option("--yes", help="Answer yes to any question.")]
+
+
+def parse_edits(pairs: Sequence[str] | None) -> dict[str, Any]:
+    """The keys and values of `--set`."""
+    from rig.config.files import parse_value
+
+    edits = {}
+    for pair in pairs or ():
+        key, equals, text = pair.partition("=")
+        if not (key.strip() and equals):
+            raise UserError(f"--set takes KEY=VALUE, as in reward_ml=0.1, not '{pair}'.")
+        edits[key.strip()] = parse_value(text)
+    return edits
+
+
+def ask(question: str) -> bool:
+    """Ask at the terminal. With nobody there, the answer is no."""
+    return sys.stdin.isatty() and typer.confirm(question)

@@ -1,0 +1,112 @@
+"""`demo`, `init`, `run`, `resume` and `replay`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from rig.cli.options import Data, Edits, ProtocolName, RigName, Session, Yes, ask, parse_edits
+
+if TYPE_CHECKING:
+    from rig.runtime.launch import Options
+
+Console = Annotated[bool, typer.Option(help="Open the operator's console, if there is a screen.")]
+Seed = Annotated[int | None, typer.Option(min=0, help="By default, a new one each session.")]
+Faults = Annotated[
+    list[str] | None,
+    typer.Option("--fault", metavar="KIND@SECONDS[+LENGTH]", help="Inject a fault into a bench."),
+]
+
+_DEMO = {
+    "name": "demo",
+    "blocks": 3,
+    "block_trials": 8,
+    "reversal_min": 4,
+    "reversal_max": 6,
+    "schedules": [0.9],
+    "hold_min_s": 0.25,
+    "hold_max_s": 0.35,
+    "choice_hold_s": 0.2,
+    "interval_s": 0.2,
+    "acquire_s": 1.0,
+    "models": ["FeedbackRL"],
+    "animal.blinks_per_minute": 2,
+    "animal.parameters": {"alpha_pos": 0.6, "alpha_neg": 0.5, "beta": 6},
+}
+
+
+def _options(console: bool, yes: bool, faults: list[str] | None) -> "Options":
+    from rig.runtime.launch import Options
+    from rig.simulation.faults import parse
+
+    return Options(console, (lambda question: True) if yes else ask, [*map(parse, faults or ())])
+
+
+def demo(data: Data = None, seed: Seed = None, console: Console = True) -> None:
+    """Watch a simulated monkey work through three short blocks, with a fit after each."""
+    from hardware.display import has_screen
+    from rig.config.protocol import load_protocol
+    from rig.config.rigfile import load_rig
+    from rig.runtime import farewell, launch
+
+    edits = {}
+    if not has_screen():
+        print("There is no display, so the demo runs without its windows.")
+        edits["screen.driver"] = "simulated"
+    rig, options = load_rig("simulated", data, edits), launch.Options(console)
+    farewell.conclude(launch.run(*load_protocol("costa2016", _DEMO), rig, "demo", seed, options))
+
+
+def init(folder: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
+    """Copy editable rig, protocol and task files into a folder. Nothing is overwritten."""
+    from rig.config.starter import copy_starter_files
+
+    for path, copied in copy_starter_files(folder):
+        print(f"{'wrote' if copied else 'kept '} {path}")
+    print(
+        f'\nTry one:\n  choicerig run "{folder / "protocols" / "costa2016.toml"}" '
+        "--rig virtual --subject test --blocks 2"
+    )
+
+
+def run(
+    protocol: ProtocolName,
+    rig: RigName,
+    subject: Annotated[str, typer.Option(help="The animal's ID.")],
+    blocks: Annotated[int | None, typer.Option(min=1, help="How many blocks to run.")] = None,
+    seed: Seed = None,
+    edits: Edits = None,
+    data: Data = None,
+    console: Console = True,
+    yes: Yes = False,
+    faults: Faults = None,
+) -> None:
+    """Run a session. With --set, a key that begins `rig.` changes the rig file's value."""
+    from rig.config.protocol import load_protocol
+    from rig.config.rigfile import load_rig
+    from rig.runtime import farewell, launch
+
+    given = parse_edits(edits) | ({} if blocks is None else {"blocks": blocks})
+    rig_edits = {key[4:]: given.pop(key) for key in list(given) if key.startswith("rig.")}
+    loaded, booth = load_protocol(protocol, given), load_rig(rig, data, rig_edits)
+    farewell.conclude(launch.run(*loaded, booth, subject, seed, _options(console, yes, faults)))
+
+
+def resume(
+    session: Session, console: Console = True, yes: Yes = False, faults: Faults = None
+) -> None:
+    """Carry on with an interrupted session, at the same trial."""
+    from rig.runtime import farewell, launch
+
+    farewell.conclude(launch.resume(session, _options(console, yes, faults)))
+
+
+def replay(session: Session, edits: Edits = None) -> None:
+    """Confirm every decision from the recorded inputs, or try other settings on them."""
+    from rig.replay.exact import replay as confirm
+    from rig.replay.what_if import what_if
+
+    changes = parse_edits(edits)
+    print(confirm(session))
+    if changes:
+        print(*what_if(session, changes), sep="\n")

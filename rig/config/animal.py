@@ -1,0 +1,34 @@
+"""A protocol's [animal] section: the simulated animal that plays it on a bench."""
+
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from hardware.section import Section
+
+
+class AnimalConfig(Section):
+    """The defaults are tuned to the control monkeys of Costa et al. 2016."""
+
+    model: str = "FeedbackRL"
+    """A model's name, or a Python file."""
+    parameters: dict[str, float] = Field(
+        default_factory=lambda: {"alpha_pos": 0.3, "alpha_neg": 0.2, "beta": 8.0}
+    )
+    rt_ms: tuple[float, float, float] = (179, 203, 244)
+    """The quartiles of its saccades' latency. A reach takes three times as long."""
+    fixation_aborts: float = Field(0.112, ge=0, le=2)
+    """As a share of completed trials."""
+    choice_aborts: float = Field(0.01, ge=0, le=2)
+    blinks_per_minute: float = Field(8.0, ge=0, le=30)
+    noise_deg: float = Field(0.02, ge=0.001, le=1)
+    """The tracker's noise, as a standard deviation."""
+    naive: bool = False
+    """It begins inattentive, inaccurate and impatient, and improves with each reward."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        low, median, high = self.rt_ms
+        if not 80 <= low <= median <= high <= 600:
+            raise ValueError("rt_ms are three rising quartiles, from 80 to 600")
+        return self

@@ -1,0 +1,97 @@
+"""Find and read TOML files, and word what is wrong with them."""
+
+import tomllib
+from collections.abc import Iterable, Mapping
+from difflib import get_close_matches
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from rig.errors import UserError
+
+Kind = Literal["rig", "protocol", "task"]
+M = TypeVar("M", bound=BaseModel)
+_MAX_BYTES = 1_000_000
+
+
+def bundled(kind: Kind) -> dict[str, Path]:
+    """The files of this kind that come with choicerig, by name."""
+    spec = find_spec("rig")
+    assert spec is not None and spec.origin is not None
+    # Beside this package, not by import: a lab's own `tasks` or `configs` folder may come first.
+    root = Path(spec.origin).parent.parent
+    files = root.glob("tasks/[!_]*.py" if kind == "task" else f"configs/{kind}s/*.toml")
+    return {path.stem: path for path in sorted(files)}
+
+
+def locate(kind: Kind, name: str, folder: Path = Path()) -> Path:
+    """A bundled name, or a path from `folder`."""
+    known = bundled(kind)
+    if name in known:
+        return known[name]
+    path = folder / Path(name).expanduser()
+    if not path.is_file():
+        raise UserError(
+            f"There is no {kind} '{name}'.{suggest(name, known)} Give the path of a {kind} file, "
+            f"or one of: {', '.join(known)}."
+        )
+    return path.resolve()
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest name, or nothing."""
+    near = get_close_matches(name, list(known), n=1)
+    return f" Did you mean '{near[0]}'?" if near else ""
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    """The file's tables."""
+    if path.stat().st_size > _MAX_BYTES:
+        raise UserError(f"{path} is over 1 MB, so it is not a rig or protocol file.")
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except UnicodeDecodeError:
+        raise UserError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise UserError(
+            f"{path} is not valid TOML: {error}. Put text in straight quotes (single ones for a "
+            "Windows path), and write numbers with a decimal point and no unit."
+        ) from None
+
+
+def parse_value(text: str) -> Any:
+    """A value as typed after `--set KEY=` or in the console: TOML, or else plain text."""
+    try:
+        return tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        return text.strip()
+
+
+def set_key(tables: dict[str, Any], dotted_key: str, value: Any) -> None:
+    """Set `a.b.c` in nested tables."""
+    *path, last = dotted_key.split(".")
+    for key in path:
+        tables = tables.setdefault(key, {})
+        if not isinstance(tables, dict):
+            raise UserError(f"Cannot set {dotted_key}: {key} is not a table.")
+    tables[last] = value
+
+
+def validate(model: type[M], data: Mapping[str, Any], where: str) -> M:
+    """Build a model, or say which keys are wrong."""
+    try:
+        return model.model_validate(data)
+    except ValidationError as error:
+        problems = []
+        for each in error.errors():
+            key = ".".join(map(str, each["loc"]))
+            message = each["msg"].removeprefix("Value error, ").replace("Input should", "should")
+            if each["type"] == "missing":
+                problems.append(f"{key} is missing: add it")
+            elif isinstance(each["input"], dict):
+                problems.append(f"[{key}] {message}" if key else message)
+            else:
+                problems.append(f"{key} = {each['input']!r} {message}")
+        raise UserError(f"{where}: {'; '.join(problems)}") from None

@@ -1,0 +1,156 @@
+"""A protocol file: a task and its settings, or a curriculum of stages."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from hardware.section import Section
+from rig.config.animal import AnimalConfig
+from rig.config.files import locate, read_toml, set_key, suggest, validate
+from rig.config.names import check_name
+from rig.errors import UserError
+from rig.task.loading import Task, load_task
+from rig.task.settings import overlay
+
+Name = Annotated[str, AfterValidator(check_name)]
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class Rule(Section):
+    """A test of the latest attempts of a session. Rig faults are not counted."""
+
+    attempts: int = Field(ge=1, le=2000)
+    completed_share: Share | None = None
+    correct_share: Share | None = None
+    """Among the completed ones."""
+
+
+class Stage(Section):
+    """One task with its settings."""
+
+    name: Name | Literal[""]
+    task: str
+    settings: dict[str, Any] = Field(default_factory=dict)
+    advance: Rule | None = None
+    """Propose the next stage when every share given is reached."""
+    drop_back: Rule | None = None
+    """Propose the stage before when any share given is missed."""
+
+
+class Protocol(Section):
+    """Resolved: one stage with no name unless it is a curriculum, and every setting filled in."""
+
+    name: Name
+    """An animal's place, such as its deck or its discrimination, is kept under this name."""
+    pointer: Literal["gaze", "touch"]
+    stages: tuple[Stage, ...] = Field(min_length=1)
+    models: tuple[str, ...] = ()
+    """What to fit after each block."""
+    fit_over: Literal["session", "history"] = "session"
+    once_a_day: bool = False
+    paper: Literal["costa2016", "costa2016-deterministic", "clarke2014"] | None = None
+    """The bundled protocol from which reports list every departure."""
+    leads_to: str | None = None
+    """The protocol that a curriculum prepares for."""
+    animal: AnimalConfig = AnimalConfig()
+    folder: Path = Path()
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        names = [stage.name for stage in self.stages]
+        if len(set(names)) < len(names) or self.leads_to in names:
+            raise ValueError("each stage needs a name of its own")
+        if self.curriculum and self.models:
+            raise ValueError("training trials are not fitted: remove models from a curriculum")
+        return self
+
+    @property
+    def curriculum(self) -> bool:
+        """Whether its trials are training."""
+        return self.stages[0].name != ""
+
+    def stage(self, name: str) -> Stage:
+        """The stage of this name."""
+        for stage in self.stages:
+            if stage.name == name:
+                return stage
+        names = [stage.name for stage in self.stages]
+        raise UserError(
+            f"{self.name} has no stage '{name}'.{suggest(name, names)} Record one of "
+            f"{', '.join(names)} with `choicerig subject set --stage`."
+        )
+
+
+Tasks = Mapping[str, Task]
+"""A protocol's tasks, by the `task` of its stages."""
+
+
+def load_protocol(name: str, edits: Mapping[str, Any] = {}) -> tuple[Protocol, Tasks]:
+    """A bundled protocol or a file. `edits` are settings, or dotted keys of the file."""
+    path = locate("protocol", name)
+    tables = read_toml(path)
+    setting_edits = {}
+    for key, value in edits.items():
+        if key.split(".")[0] in {*Protocol.model_fields, "task"}:
+            set_key(tables, key, value)
+        else:
+            setting_edits[key.removeprefix("settings.")] = value
+    if "animal.model" in edits:  # the file's parameters are another model's
+        given = {key.split(".")[-1] for key in edits if key.startswith("animal.parameters.")}
+        if given:
+            known = tables["animal"]["parameters"]
+            tables["animal"]["parameters"] = {key: known[key] for key in given}
+
+    shared = tables.pop("settings", {})
+    if ("task" in tables) == ("stages" in tables) or not isinstance(shared, dict):
+        raise UserError(f'{path}: a protocol needs either task = "..." or [[stages]], not both.')
+    if "task" in tables:
+        tables["stages"] = [{"name": "", "task": tables.pop("task")}]
+    protocol = validate(Protocol, tables | {"folder": path.parent}, str(path))
+
+    paths = {stage.task: locate("task", stage.task, path.parent) for stage in protocol.stages}
+    tasks = {key: load_task(each) for key, each in paths.items()}
+    known = {key for task in tasks.values() for key in task.settings.model_fields}
+    for where, given in ((str(path), shared), ("--set", setting_edits)):
+        for key in given:
+            if key not in known:
+                hint = suggest(key, known) or f" The settings are: {', '.join(sorted(known))}."
+                raise UserError(f"{where}: unknown setting '{key}'.{hint}")
+
+    stages = []
+    for stage in protocol.stages:
+        model = tasks[stage.task].settings
+        ours, typed = (
+            {key: value for key, value in given.items() if key in model.model_fields}
+            for given in (shared, setting_edits)
+        )
+        where = f"{path}{f', stage {stage.name}' if stage.name else ''}"
+        settings = overlay(overlay(ours, stage.settings), typed)
+        checked = validate(model, settings, where + (" with --set" if typed else ""))
+        stages.append(stage.model_copy(update={"settings": checked.model_dump(mode="json")}))
+
+    def placed(model: str) -> str:
+        return str(path.parent / model) if model.endswith(".py") else model
+
+    resolved = {
+        "stages": tuple(stages),
+        "models": tuple(map(placed, protocol.models)),
+        "animal": protocol.animal.model_copy(update={"model": placed(protocol.animal.model)}),
+    }
+    return protocol.model_copy(update=resolved), tasks
+
+
+def departures(protocol: Protocol) -> list[str]:
+    """How a protocol differs from the bundled one for its paper."""
+    if protocol.paper is None or protocol.curriculum:
+        return []
+    paper, _ = load_protocol(protocol.paper)
+    theirs = {"pointer": paper.pointer, **paper.stages[0].settings}
+    ours = {"pointer": protocol.pointer, **protocol.stages[0].settings}
+    return [
+        f"{key} was {value}, not {theirs[key]}" if key in theirs else f"{key} was added: {value}"
+        for key, value in ours.items()
+        if key not in theirs or value != theirs[key]
+    ]

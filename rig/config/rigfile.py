@@ -1,0 +1,96 @@
+"""A rig file: the devices in one booth."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from platformdirs import user_data_path
+from pydantic import AfterValidator, model_validator
+
+from hardware.display.config import ScreenConfig
+from hardware.gaze.config import GazeConfig
+from hardware.lsl import LslConfig
+from hardware.markers import MarkersConfig
+from hardware.reward.config import RewardConfig
+from hardware.section import Section
+from hardware.sound.config import SoundConfig
+from hardware.touch.config import TouchConfig
+from rig.config.files import locate, read_toml, set_key, validate
+from rig.config.names import check_name
+from rig.errors import UserError
+
+
+class SimulationConfig(Section):
+    """How far the simulated tracker is from the truth, for trying out calibration."""
+
+    offset_deg: tuple[float, float] = (0.0, 0.0)
+    gain: tuple[float, float] = (1.0, 1.0)
+    rotation_deg: float = 0.0
+    drift_deg_per_min: tuple[float, float] = (0.0, 0.0)
+
+
+class RigFile(Section):
+    """A rig with any simulated device is a bench, on which no real animal runs."""
+
+    name: Annotated[str, AfterValidator(check_name)]
+    clock: Literal["real", "virtual"] = "real"
+    data_dir: Path | None = None
+    screen: ScreenConfig
+    gaze: GazeConfig | None = None
+    touch: TouchConfig | None = None
+    reward: RewardConfig
+    sound: SoundConfig | None = None
+    markers: MarkersConfig = MarkersConfig()
+    lsl: LslConfig = LslConfig()
+    simulation: SimulationConfig = SimulationConfig()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _never_simulate_by_omission(cls, data: Any) -> Any:
+        for key in ("reward", "sound") if isinstance(data, dict) else ():
+            if isinstance(data.get(key), dict) and "driver" not in data[key]:
+                raise ValueError(f"[{key}] needs a driver")
+        return data
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.clock == "virtual" and set(self._drivers()) != {"simulated"}:
+            raise ValueError('with clock = "virtual", every driver must be "simulated"')
+        if self.clock == "virtual" and self.simulation != SimulationConfig():
+            raise ValueError('[simulation] distorts a tracker on LSL, so it needs clock = "real"')
+        if not str(self.data_dir).isprintable():
+            raise ValueError("a backslash in data_dir was read as an escape: use single quotes")
+        if self.touch and self.touch.driver == "window" and self.screen.driver == "simulated":
+            raise ValueError('touch driver "window" needs a real window: change [screen] driver')
+        return self
+
+    def _drivers(self) -> list[str]:
+        devices = (self.screen, self.gaze, self.touch, self.reward, self.sound)
+        return [device.driver for device in devices if device is not None]
+
+    @property
+    def bench(self) -> bool:
+        """Whether any device is simulated."""
+        return "simulated" in self._drivers()
+
+    @property
+    def data(self) -> Path:
+        """The folder of subjects, sessions and calibrations."""
+        return self.data_dir or user_data_path("choicerig", appauthor=False)
+
+
+def load_rig(name: str, data: Path | None = None, edits: Mapping[str, Any] = {}) -> RigFile:
+    """A bundled rig or a file. `data` overrides its data_dir, and `edits` any dotted key."""
+    path = locate("rig", name)
+    tables = read_toml(path)
+    for key, value in edits.items():
+        set_key(tables, key, value)
+    rig = validate(RigFile, tables, str(path))
+    # From the file's folder, so that every working directory sees the same history.
+    folder = data or (rig.data_dir and path.parent / rig.data_dir.expanduser())
+    if folder is None and not rig.bench:
+        raise UserError(
+            f"{path}: a real rig must name its data_dir, so that each animal has one history. "
+            'Add data_dir = "..." above the first section.'
+        )
+    return rig.model_copy(update={"data_dir": folder and folder.expanduser().resolve()})

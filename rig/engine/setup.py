@@ -1,0 +1,35 @@
+"""All that is settled before a session's first trial. It is stored as session.json."""
+
+from datetime import datetime
+from typing import Final
+
+from pydantic import BaseModel
+
+from hardware.reward.dosing import Dosing
+from rig.calibration.records import Calibrations
+from rig.config.protocol import Protocol
+from rig.config.rigfile import RigFile
+from rig.task import PastBlock
+
+FORMAT: Final = 1
+
+
+class Setup(BaseModel, frozen=True):
+    """With the task's source and the inputs, this fixes every decision."""
+
+    format: int = FORMAT
+    subject: str
+    session: int
+    started: datetime
+    simulated: bool
+    seed: int
+    subject_seed: int
+    phase: str = ""
+    stage: str = ""
+    past: tuple[PastBlock, ...] = ()
+    rig: RigFile
+    protocol: Protocol
+    departures: tuple[str, ...] = ()
+    calibrations: Calibrations = Calibrations()
+    dosing: Dosing
+    software: dict[str, str] = {}

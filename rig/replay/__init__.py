@@ -1,0 +1,1 @@
+"""Feed a session's recorded inputs through the engine again."""

@@ -1,0 +1,1 @@
+"""Running a session: devices, threads and helper processes around the engine."""

@@ -1,0 +1,179 @@
+"""The engine in real time. Each device's reader thread decides on its own input, under one lock.
+
+Handing a sample to another thread would cost more than deciding on it.
+"""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Sequence
+
+from hardware.clock import now
+from hardware.markers import MarkerOutlet
+from hardware.scene import Scene, Stimulus
+from hardware.signals import Flip, Signal, Touch
+from rig.calibration.records import value
+from rig.engine.engine import Engine
+from rig.engine.inputs import Event, Input, Tick
+from rig.engine.setup import Setup
+from rig.runtime.devices import Devices
+from rig.session.journal import host_record
+from rig.session.recorder import Recorder
+
+TTL_CODES = {
+    "trial_start": 1,
+    "fixation_on": 2,
+    "fixation_acquired": 3,
+    "cues_on": 4,
+    "choice": 5,
+    "outcome": 6,
+    "abort": 7,
+    "trial_end": 8,
+}
+_COARSE_S = 0.02
+"""Waiting on a lock can overshoot by a whole scheduler tick on Windows. Sleeping does not."""
+_FINE_S = 0.002
+
+
+class Control:
+    """`events` passes everything on to the main thread. `origin_s` is LSL's clock at time 0."""
+
+    def __init__(
+        self,
+        setup: Setup,
+        engine: Engine,
+        recorder: Recorder,
+        devices: Devices,
+        markers: MarkerOutlet,
+        origin_s: float,
+    ) -> None:
+        self._engine, self._recorder, self._devices = engine, recorder, devices
+        self._markers, self._origin_s = markers, origin_s
+        self._window_touch = setup.rig.touch is not None and setup.rig.touch.driver == "window"
+        self._window_map = value(setup.calibrations.touch)
+        self._lock = threading.Lock()
+        self._sooner = threading.Event()
+        self._alarm_s = 0.0
+        self._scene: Scene = ()
+        self._over = False
+        self.events: deque[Event] = deque()
+        self.failure: Exception | None = None
+        """What stopped the session before the engine could end it."""
+
+    @property
+    def over(self) -> bool:
+        """Whether it takes no more input."""
+        return self._over
+
+    @property
+    def time_s(self) -> float:
+        """The session's time."""
+        return now() - self._origin_s
+
+    def start(self) -> None:
+        """Let the devices speak."""
+        devices = self._devices
+        self.feed(Tick())
+        if devices.gaze:
+            devices.gaze.start(self._on_sample, self.feed)
+        for device in (devices.reward, devices.speaker, devices.touch):
+            if device:
+                device.start(self.feed)
+        devices.display.start(self._from_display)
+        threading.Thread(target=self._keep_time, name="timer", daemon=True).start()
+
+    def close(self) -> None:
+        """Take no more input."""
+        with self._lock:
+            self._over = True
+        self._sooner.set()
+
+    def note(self, event: str, **fields: object) -> None:
+        """Journal something that the engine has no part in."""
+        with self._lock:
+            try:
+                self._recorder.write([host_record(event, self.time_s, **fields)])
+            except OSError as error:
+                self._fail(error)
+
+    def _on_sample(self, t: float, x: float, y: float, raw: Sequence[float]) -> None:
+        with self._lock:
+            if self._over:
+                return
+            try:
+                at, t = now() - self._origin_s, t - self._origin_s
+                x, y = self._recorder.samples.add(t, at, x, y, raw)
+                if self._engine.gaze(at, t, x, y):
+                    self._carry_out(at)
+            except Exception as error:
+                self._fail(error)
+
+    def _from_display(self, signal: Signal) -> None:
+        if isinstance(signal, Touch):
+            if not self._window_touch:  # the operator's mouse is not the animal's hand
+                return
+            if self._window_map:
+                x, y = self._window_map.apply(signal.raw_x, signal.raw_y)
+                signal = signal._replace(x_deg=x, y_deg=y)
+        elif isinstance(signal, Flip) and self._devices.bench:
+            self._devices.bench.see(signal.time_s, self._scene)
+        self.feed(signal)
+
+    def feed(self, signal: Input) -> None:
+        """Take an input, from any thread."""
+        if isinstance(signal, Flip | Touch):
+            signal = signal._replace(time_s=signal.time_s - self._origin_s)
+        with self._lock:
+            if self._over:
+                return
+            try:
+                at = self.time_s
+                self._recorder.input(at, signal)
+                self._engine.feed(at, signal)
+                self._carry_out(at)
+            except Exception as error:
+                self._fail(error)
+
+    def _fail(self, error: Exception) -> None:
+        self.failure, self._over = self.failure or error, True
+
+    def _carry_out(self, at: float) -> None:
+        events, devices = self._engine.out, self._devices
+        lines = self._recorder.write(events)
+        sent_s = None
+        for event in events:
+            name = event["event"]
+            if name == "reward":
+                devices.reward.deliver(event["reward"], event["ml"])
+                sent_s = self.time_s
+            elif name == "show":
+                self._scene = tuple(Stimulus(**each) for each in event["stimuli"])
+                devices.display.show(event["scene"], self._scene)
+            elif name == "tone" and devices.speaker:
+                devices.speaker.tone(event["hz"], event["duration_s"])
+            elif name == "noise" and devices.speaker:
+                devices.speaker.noise(event["db_spl"], event["duration_s"])
+        for event, line in zip(events, lines, strict=True):
+            self._markers.push(line, event["t"] + self._origin_s)
+            if code := TTL_CODES.get(event["event"]):
+                devices.reward.code(code)
+        if sent_s is not None:
+            self._recorder.write([host_record("sent", sent_s, delay_s=round(sent_s - at, 6))])
+        self.events.extend(events)
+        events.clear()
+        self._over = self._engine.ended
+        if self._engine.due < self._alarm_s:
+            self._sooner.set()
+
+    def _keep_time(self) -> None:
+        while not self._over:
+            with self._lock:
+                self._sooner.clear()
+                self._alarm_s = self._engine.due
+            left_s = self._alarm_s - self.time_s
+            if left_s <= 0:
+                self.feed(Tick())
+            elif left_s > _COARSE_S:
+                self._sooner.wait(min(left_s - _COARSE_S, 1.0))
+            else:
+                time.sleep(min(left_s, _FINE_S))

@@ -1,0 +1,40 @@
+"""What the operator is told when a session is over."""
+
+from pathlib import Path
+
+from rig.errors import UserError
+from rig.session.folder import read_setup
+from rig.session.summary import summarise
+
+
+def conclude(folder: Path) -> None:
+    """Print how the session went. One that stopped short is a UserError."""
+    setup, summary = read_setup(folder), summarise(folder)
+    results = dict(summary.results)
+    completed, faults = results.pop("completed", 0), results.pop("rig_fault", 0)
+    confirmed = sum(day.confirmed_ml for day in summary.fluid.values())
+    unknown = sum(day.unknown_ml for day in summary.fluid.values())
+    print(
+        f"{completed} trials completed, {sum(results.values())} aborts, {faults} rig faults, in "
+        f"{summary.duration_s / 60:.1f} min. {confirmed:.2f} mL confirmed"
+        + (f", and {unknown:.2f} mL unknown." if unknown else ".")
+    )
+    if setup.rig.clock == "real":
+        complaints = summary.timing.complaints()
+        print(
+            f"Timing was {'OUT OF' if complaints else 'within'} tolerance.", *complaints, sep="\n  "
+        )
+    if summary.proposal and summary.proposal == setup.protocol.leads_to:
+        print(f"Training is complete: {setup.subject} is ready for {summary.proposal}.")
+    elif summary.proposal:
+        print(
+            f"Proposed: move to {summary.proposal}. To confirm it:\n  choicerig subject set "
+            f'{setup.subject} --stage {summary.proposal} --data "{folder.parents[2]}"'
+        )
+    if not summary.finished:
+        raise UserError(
+            f'\aSTOPPED: {summary.detail}. Carry on with:\n  choicerig resume "{folder}"'
+        )
+    if summary.detail:
+        print(f"Ended early: {summary.detail}")
+    print(f"Saved in {folder}")

@@ -1,0 +1,185 @@
+"""The fit after each block, and fits.csv."""
+
+import csv
+import os
+import sys
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import NamedTuple
+
+import psutil
+
+from analysis import live
+from analysis.errors import InputError
+from hardware.child import Child, spawn
+from rig.errors import UserError
+from rig.session import journal
+from rig.session.disk import append, open_lines
+from rig.session.table import as_line, read_rows
+
+NAME = "fits.csv"
+_PATIENCE_S = 60.0
+_TRIES = 3
+
+
+class Request(NamedTuple):
+    """Fit the earlier sessions, and this one up to the end of a block."""
+
+    models: Sequence[str]
+    earlier: Sequence[Path]
+    folder: Path
+    block: int
+
+
+class Result(NamedTuple):
+    """What to show, and the lines for fits.csv."""
+
+    text: str
+    header: str = ""
+    lines: str = ""
+
+
+def fit_block(request: Request) -> Result:
+    """It reads the journals, which are whole even while a spreadsheet holds trials.csv."""
+    import pandas as pd
+
+    rows = [row for folder in request.earlier for row in read_rows(folder)]
+    for event in journal.read(request.folder, "trial_end", "block_end"):
+        if event["event"] == "trial_end":
+            rows.append(event["row"])
+        elif event["block"] == request.block:
+            break
+    try:
+        fit = live.refit(pd.DataFrame(rows), request.models)
+    except Exception as error:  # a lab's model may raise anything
+        return Result(f"The fit of block {request.block} failed: {error!r}")
+    last = next(row for row in reversed(rows) if row["result"] == "completed")
+    more = {
+        "estimated_reversal": fit.estimated_reversal,
+        "reversal_trial": last.get("reversal_trial"),
+    }
+    columns = ["subject", "block", *(name for name in fit.columns if name != "subject"), *more]
+    cells = ([(row | more | {"block": request.block})[c] for c in columns] for row in fit.rows)
+    lines = "".join(as_line(None if cell != cell else cell for cell in row) for row in cells)
+    return Result(f"After block {request.block}: {fit.text}", as_line(columns), lines)
+
+
+class LiveFits:
+    """With `apart`, a low-priority process fits, and is restarted if it dies or hangs."""
+
+    def __init__(self, models: Sequence[str], *, apart: bool) -> None:
+        self._models = models
+        self._asked: deque[Request] = deque()
+        self._unwritten: deque[tuple[Path, Result]] = deque()
+        self._sent_s: float | None = None
+        self._tries = 0
+        self.child: Child | None = spawn(_serve, models) if models and apart else None
+        self.on_restart: Callable[[], None] = lambda: None
+
+    def wait_until_ready(self) -> None:
+        """Compile or load the models now, so that it never happens during a session."""
+        if self.child:
+            try:
+                error = self.child.pipe.recv()
+            except EOFError:
+                raise UserError("The fitter did not start: see the error above.") from None
+            if error:
+                raise error
+        elif self._models:
+            live.warm_up(self._models)
+
+    def ask(self, earlier: Sequence[Path], folder: Path, block: int) -> None:
+        """Queue the fit of a block."""
+        if self._models:
+            self._asked.append(Request(self._models, earlier, folder, block))
+
+    def poll(self) -> list[str]:
+        """The texts of the fits that have come. With a process apart, this never waits."""
+        texts = []
+        while (result := self._next_result()) is not None:
+            self._unwritten.append((self._asked.popleft().folder / NAME, result))
+            self._sent_s, self._tries = None, 0
+            texts.append(result.text)
+        with suppress(OSError):  # a spreadsheet has the file: try again later
+            while self._unwritten:
+                path, result = self._unwritten[0]
+                with open_lines(path) as file:
+                    header = "" if file.seek(0, os.SEEK_END) else result.header
+                    append(file, (header + result.lines).encode())
+                self._unwritten.popleft()
+        return texts
+
+    def _next_result(self) -> Result | None:
+        if self.child is None:
+            return fit_block(self._asked[0]) if self._asked else None
+        if self._tries >= _TRIES:
+            return Result(f"The fitter failed {_TRIES} times on block {self._asked[0].block}.")
+        if not self._asked:
+            return None
+        with suppress(EOFError, OSError):
+            if self._sent_s is None:
+                self._sent_s = time.monotonic()
+                self.child.pipe.send(self._asked[0])
+            while self.child.pipe.poll():
+                if isinstance(reply := self.child.pipe.recv(), Result):
+                    return reply
+            stopped = psutil.Process(self.child.process.pid).status() == psutil.STATUS_STOPPED
+            if not stopped and time.monotonic() - self._sent_s < _PATIENCE_S * (self._tries + 1):
+                return None
+        self.child.stop()
+        self.child = spawn(_serve, self._models)
+        self._sent_s, self._tries = None, self._tries + 1
+        self.on_restart()
+        return None
+
+    def finish(self) -> list[str]:
+        """The session is over, so whatever is still to be fitted may as well be fitted here."""
+        texts = self.poll()
+        give_up_s = time.monotonic() + 3.0
+        while self._asked and time.monotonic() < give_up_s:
+            time.sleep(0.02)
+            texts += self.poll()
+        self.close()
+        texts += self.poll()
+        if self._unwritten:
+            path = self._unwritten[0][0].with_stem("fits-continued")
+            self._unwritten = deque((path, result) for _, result in self._unwritten)
+            texts += [*self.poll(), f"{NAME} is locked, so the last fits are in {path.name}."]
+        return texts
+
+    def close(self) -> None:
+        """End the process."""
+        if self.child:
+            self.child.stop()
+        self.child = None
+
+
+def unfitted_blocks(folder: Path) -> list[int]:
+    """The blocks that ended and have no fit, as after a kill."""
+    done = set()
+    with suppress(FileNotFoundError), (folder / NAME).open(encoding="utf-8", newline="") as file:
+        done = {row.get("block") for row in csv.DictReader(file)}
+    return [e["block"] for e in journal.read(folder, "block_end") if str(e["block"]) not in done]
+
+
+def _serve(pipe: Connection, models: Sequence[str]) -> None:
+    os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
+    try:
+        live.warm_up(models)
+    except InputError as error:
+        pipe.send(error)
+        return
+    if sys.platform == "win32":
+        psutil.Process().nice(psutil.IDLE_PRIORITY_CLASS)
+    else:
+        os.nice(19)
+    if sys.platform == "linux":  # unlike a high nice value, this yields at once to any wake-up
+        with suppress(OSError):
+            os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
+    pipe.send(None)
+    while True:
+        pipe.send(fit_block(pipe.recv()))

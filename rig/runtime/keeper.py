@@ -1,0 +1,50 @@
+"""The slow work that follows the engine's events: trials.csv, fits, and the terminal."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from rig.engine.inputs import Event
+from rig.runtime.fits import LiveFits, unfitted_blocks
+from rig.runtime.terminal import Terminal
+from rig.session import journal
+from rig.session.table import TrialsFile
+
+
+class Keeper:
+    """None of its failures can stop a session, since the journal already has everything."""
+
+    def __init__(
+        self, folder: Path, earlier: Sequence[Path], fits: LiveFits, terminal: Terminal
+    ) -> None:
+        self._folder, self._earlier = folder, earlier
+        self._table = TrialsFile(folder)
+        self._warned = False
+        self.fits, self.terminal = fits, terminal
+        self._write(None)
+        for event in journal.read(folder, "trial_end", "delivery"):
+            terminal.count(event)
+        for block in unfitted_blocks(folder):
+            fits.ask(earlier, folder, block)
+
+    def watch(self, event: Event) -> None:
+        """Take an event that is in the journal."""
+        self.terminal.watch(event)
+        if event["event"] == "trial_end":
+            self._write(event)
+        elif event["event"] == "block_end":
+            self.fits.ask(self._earlier, self._folder, event["block"])
+
+    def show(self) -> None:
+        """Show the fits that have come, and the status."""
+        for text in self.fits.poll():
+            self.terminal.say(text)
+        self.terminal.refresh()
+
+    def _write(self, event: Event | None) -> None:
+        try:
+            self._table.add(event["row"]) if event else self._table.rebuild()
+            self._warned = False
+        except OSError:
+            if not self._warned:
+                self.terminal.say("trials.csv cannot be written now. It will catch up later.")
+            self._warned = True

@@ -1,0 +1,1 @@
+"""A session's folder. The journal is the truth, and every other file derives from it."""

@@ -1,0 +1,81 @@
+"""Every session's check of its own timing, from its journal."""
+
+from array import array
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from rig.engine.inputs import Event
+
+EVENTS = ("session_start", "resumed", "held", "fixation_on", "cues_on", "scene_on", "flip", "sent")
+_SLACK_MS = 1.0
+_TOUCH_HOLD_MS = 2.0
+_SEND_MS = 2.0
+_DROPPED_SHARE = 0.01
+
+
+class Measure(NamedTuple):
+    """One kind of timing error, in ms."""
+
+    name: str
+    events: int
+    median_ms: float
+    p99_ms: float
+    limit_ms: float
+
+    @property
+    def passed(self) -> bool:
+        """Whether the 99th percentile is within the limit."""
+        return self.p99_ms <= self.limit_ms
+
+
+class Audit(NamedTuple):
+    """What the controller can see of its own timing. Camera, USB and monitor delays are not."""
+
+    measures: tuple[Measure, ...]
+    flips: int
+    late_flips: int
+
+    def complaints(self) -> list[str]:
+        """What was out of tolerance."""
+        found = [
+            f"{each.name}: p99 {each.p99_ms:.1f} ms, over the limit of {each.limit_ms:.1f} ms"
+            for each in self.measures
+            if not each.passed
+        ]
+        if self.late_flips > _DROPPED_SHARE * self.flips:
+            found.append(f"{self.late_flips} of {self.flips} scenes came after a dropped frame")
+        return found
+
+
+def audit(events: Iterable[Event]) -> Audit:
+    """Measure holds, intervals, the delay in sending rewards, and dropped frames."""
+    holds, intervals, sends = array("d"), array("d"), array("d")
+    sample_ms = frame_ms = 0.0
+    flips = late_flips = 0
+    for event in events:
+        match event["event"]:
+            case "session_start" | "resumed":
+                gaze_hz = event["gaze_hz"]
+                sample_ms = max(sample_ms, 1000 / gaze_hz if gaze_hz else _TOUCH_HOLD_MS)
+                frame_ms = max(frame_ms, 1000 / event["refresh_hz"])
+            case "held" if not event["graced"]:
+                holds.append(event["t"] - event["due_s"])
+            case "fixation_on" | "cues_on" | "scene_on" if event["due_s"] is not None:
+                intervals.append(event["t"] - event["due_s"])
+            case "sent":
+                sends.append(event["delay_s"])
+            case "flip":
+                flips += 1
+                late_flips += event["dropped"] > 0
+    measures = []
+    for name, errors_s, limit_ms in (
+        ("hold error", holds, sample_ms + _SLACK_MS),
+        ("interval error", intervals, frame_ms + _SLACK_MS),
+        ("input to reward command", sends, _SEND_MS),
+    ):
+        if errors_s:
+            median, p99 = (1000 * np.percentile(np.abs(errors_s), [50, 99])).round(3).tolist()
+            measures.append(Measure(name, len(errors_s), median, p99, round(limit_ms, 3)))
+    return Audit(tuple(measures), flips, late_flips)

@@ -1,0 +1,43 @@
+"""Writes that a kill cannot leave half done."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from io import FileIO
+from pathlib import Path
+from typing import TextIO
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[TextIO]:
+    """Write a text file beside `path`, which takes its place only once it is whole."""
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        with draft.open("w", encoding="utf-8", newline="") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def append(file: FileIO, data: bytes | bytearray) -> None:
+    """Hand all of `data` to the operating system, or raise OSError."""
+    written = file.write(data)
+    while written < len(data):
+        written += file.write(data[written:])
+
+
+def open_lines(path: Path) -> FileIO:
+    """Open a file of lines for appending, less any last line that was never finished."""
+    file = FileIO(path, "a+")
+    end = file.seek(0, os.SEEK_END)
+    while end:
+        start = file.seek(max(0, end - 4096))
+        if (newline := file.read(end - start).rfind(b"\n")) >= 0:
+            end = start + newline + 1
+            break
+        end = start
+    file.truncate(end)
+    return file

@@ -1,0 +1,93 @@
+"""trials.csv, which follows the journal and can always be made again from it."""
+
+import csv
+import io
+import shutil
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from analysis.spreadsheet import as_text
+from rig.engine.rows import COLUMNS, Row
+from rig.session import journal
+from rig.session.disk import replacing
+
+NAME = "trials.csv"
+
+
+def read_rows(folder: Path) -> Iterator[Row]:
+    """The rows as the journal has them. A cell with no value may be absent."""
+    return (event["row"] for event in journal.read(folder, "trial_end"))
+
+
+def as_line(cells: Iterable[object]) -> str:
+    """One line of CSV."""
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerow(
+        str(cell).lower()
+        if isinstance(cell, bool)
+        else as_text(cell)
+        if isinstance(cell, str)
+        else cell
+        for cell in cells
+    )
+    return text.getvalue()
+
+
+class TrialsFile:
+    """Appends each row. While a spreadsheet holds the file, rows wait in the journal."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._path = folder, folder / NAME
+        self._columns: Sequence[str] = COLUMNS
+        self._attempt = 0
+        self._size: int | None = None
+        self.behind = True
+
+    def add(self, row: Row) -> None:
+        """Take a row that the journal already has. Raises OSError if it has to wait."""
+        if row["attempt"] <= self._attempt:
+            return
+        if self.behind or row.keys() - self._columns or not self._as_we_left_it():
+            self.rebuild()
+            return
+        self.behind = True
+        with self._path.open("ab") as file:
+            file.write(as_line(map(row.get, self._columns)).encode())
+            size = file.tell()
+        self._size, self._attempt, self.behind = size, row["attempt"], False
+
+    def _as_we_left_it(self) -> bool:
+        return self._path.exists() and self._path.stat().st_size == self._size
+
+    def rebuild(self) -> None:
+        """Write the whole file from the journal. Raises OSError if it has to wait."""
+        self.behind = True
+        columns = dict.fromkeys(COLUMNS)
+        for row in read_rows(self._folder):
+            columns.update(row)
+        if self._path.exists():
+            self._path.open("ab").close()  # replacing it would get round a lock
+            if not self._as_we_left_it() and self._edited(list(columns)):
+                count = len(list(self._folder.glob("trials.edited-*.csv")))
+                shutil.copy(self._path, self._folder / f"trials.edited-{count + 1}.csv")
+        attempt = 0
+        with replacing(self._path) as file:
+            file.write(as_line(columns))
+            for row in read_rows(self._folder):
+                file.write(as_line(map(row.get, columns)))
+                attempt = row["attempt"]
+        self._columns, self._attempt = list(columns), attempt
+        self._size, self.behind = self._path.stat().st_size, False
+
+    def _edited(self, columns: Sequence[str]) -> bool:
+        """Whether the file holds anything that we did not write, such as notes saved into it."""
+        with self._path.open("rb") as file:
+            header = file.readline()
+            known = columns[: header.count(b",") + 1]
+            if not as_line(known).encode().startswith(header):
+                return True
+            for row in read_rows(self._folder):
+                line = as_line(map(row.get, known)).encode()
+                if not line.startswith(file.read(len(line))):
+                    return True
+            return bool(file.read(1))

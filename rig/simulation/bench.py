@@ -1,0 +1,188 @@
+"""The simulated devices and animal in real time, in a process of their own.
+
+They publish on real LSL and answer on real serial ports, so the real drivers run against them.
+"""
+
+import json
+import os
+import threading
+import time
+from contextlib import suppress
+from math import cos, inf, radians, sin
+from multiprocessing.connection import Connection
+from pathlib import Path
+from random import Random
+from typing import Any
+
+from analysis.errors import InputError
+from hardware import lsl
+from hardware.child import spawn
+from hardware.clock import now
+from hardware.errors import DeviceError
+from hardware.gaze.simulator import SimulatedTracker
+from hardware.ports import SimulatedPort
+from hardware.reward import reward_simulator
+from hardware.scene import Scene
+from hardware.touch import touch_simulator
+from rig.config.rigfile import RigFile
+from rig.simulation.animal import Animal
+from rig.simulation.mind import Life
+
+LOG = "bench.jsonl"
+_STEP_S = 0.001
+_START_S = 120.0
+
+
+class Bench:
+    """The controller's handle. `source_id` and the ports say where its drivers should connect."""
+
+    def __init__(self, rig: RigFile, life: Life) -> None:
+        self._sending = threading.Lock()
+        self._child = spawn(_serve, rig, life)
+        try:
+            reply = self._child.pipe.recv() if self._child.pipe.poll(_START_S) else None
+        except EOFError:
+            reply = None
+        if not isinstance(reply, tuple):
+            self.close()
+            raise reply or DeviceError("The simulated rig did not start: see the error above.")
+        self.source_id: str | None = reply[0]
+        self.reward_port: str | None = reply[1]
+        self.touch_port: str | None = reply[2]
+
+    def see(self, time_s: float, scene: Scene) -> None:
+        """Light from the screen reaches the animal."""
+        self._send("see", time_s, scene)
+
+    def log_to(self, folder: Path, origin_s: float) -> None:
+        """Have the simulated reward device write down what really flows."""
+        self._send("log_to", folder / LOG, origin_s)
+
+    def inject(self, fault: str, for_s: float) -> None:
+        """Make a device misbehave."""
+        self._send("inject", fault, for_s)
+
+    def _send(self, *message: Any) -> None:
+        with self._sending, suppress(OSError):  # the drivers notice a bench that has died
+            self._child.pipe.send(message)
+
+    def close(self) -> None:
+        """End the process, once it has logged what it has been sent."""
+        self._send("close")
+        self._child.stop(wait_s=1.0)
+
+
+def _serve(pipe: Connection, rig: RigFile, life: Life) -> None:
+    lsl.configure(rig.lsl)
+    try:
+        world = _World(rig, life)
+    except (InputError, DeviceError) as error:
+        pipe.send(error)
+        return
+    pipe.send(world.addresses())
+    while True:
+        while pipe.poll():
+            name, *arguments = pipe.recv()
+            if name == "close":
+                return
+            getattr(world, name)(*arguments)
+        time.sleep(max(0.0, world.step() - now()))
+
+
+class _World:
+    def __init__(self, rig: RigFile, life: Life) -> None:
+        self._rig, self._animal = rig, Animal(life)
+        self._faults: dict[str, float] = {}
+        self._log: tuple[Path, float] | None = None
+        self._junk = Random(life.seed)
+        self._began = self._sample_s = now()
+        self._source_id = f"{rig.name}-simulated-eye-{os.getpid()}"
+        self._rate_hz = 0.0
+        if life.pointer == "gaze" and rig.gaze and rig.gaze.driver == "simulated":
+            self._rate_hz = rig.gaze.rate_hz
+        self._tracker = self._new_tracker()
+        self._unsent: list[tuple[float, tuple[float, float]]] = []
+        self._last = (0.0, 0.0)
+        self._reward, self._ports = reward_simulator(rig.reward), {}
+        if rig.reward.driver == "simulated":
+            self._ports["board"] = SimulatedPort()
+        if life.pointer == "touch" and rig.touch and rig.touch.driver == "simulated":
+            self._panel = touch_simulator(rig.touch, rig.screen)
+            self._ports["touch"] = SimulatedPort()
+
+    def _new_tracker(self) -> SimulatedTracker | None:
+        return SimulatedTracker(self._source_id, self._rate_hz) if self._rate_hz else None
+
+    def addresses(self) -> tuple[str | None, ...]:
+        urls = (self._ports[k].url if k in self._ports else None for k in ("board", "touch"))
+        return (self._source_id if self._rate_hz else None, *urls)
+
+    def see(self, time_s: float, scene: Scene) -> None:
+        self._animal.see(time_s, scene)
+
+    def log_to(self, path: Path, origin_s: float) -> None:
+        self._log = path, origin_s
+
+    def inject(self, fault: str, for_s: float) -> None:
+        self._faults[fault] = now() + for_s
+        if fault == "board_reset":
+            self._reward.reset()
+        elif fault == "lost_ack":
+            self._reward.lose_next_ack()
+        elif fault == "touch_reset":
+            self._panel.reset()
+
+    def _failing(self, fault: str) -> bool:
+        return now() < self._faults.get(fault, -inf)
+
+    def step(self) -> float:
+        """Bring everything up to the present. Returns when to do so again."""
+        t = now()
+        if self._rate_hz:
+            self._track(t)
+        self._animal.advance(t)
+        if "touch" in self._ports:
+            for contact in self._animal.contacts:
+                if contact.down:
+                    self._panel.press(contact.x, contact.y)
+                else:
+                    self._panel.release()
+        self._animal.contacts.clear()
+        for name, port in self._ports.items():
+            port.unplug() if self._failing(f"{name}_unplug") else port.plug()
+            reply = (self._reward if name == "board" else self._panel).step(t, port.read())
+            port.write(self._junk.randbytes(2) if self._failing(f"{name}_garbage") else reply)
+        for start_s, duration_s, ml in self._reward.take_deliveries():
+            self._animal.taste()
+            if self._log:
+                flow = {"t": start_s - self._log[1], "duration_s": duration_s, "ml": ml}
+                with suppress(OSError), self._log[0].open("a", encoding="utf-8") as file:
+                    file.write(json.dumps(flow) + "\n")
+        return min(t + _STEP_S, self._sample_s if self._rate_hz else inf)
+
+    def _track(self, t: float) -> None:
+        frozen = self._failing("tracker_freeze")
+        while self._sample_s <= t:
+            place = self._distorted(*self._animal.gaze(self._sample_s))
+            if not frozen and place[0] == place[0]:
+                self._last = place
+            self._unsent.append((self._sample_s, self._last if frozen else place))
+            self._sample_s += 1 / self._rate_hz
+        self._tracker = (
+            None if self._failing("tracker_dies") else self._tracker or self._new_tracker()
+        )
+        if self._tracker is None or self._failing("tracker_stall"):
+            self._unsent.clear()
+        elif self._unsent and not self._failing("tracker_backlog"):
+            self._tracker.push(*zip(*self._unsent, strict=True))
+            self._unsent.clear()
+
+    def _distorted(self, x: float, y: float) -> tuple[float, float]:
+        wrong = self._rig.simulation
+        turn, minutes = radians(wrong.rotation_deg), (self._sample_s - self._began) / 60
+        turned = x * cos(turn) - y * sin(turn), x * sin(turn) + y * cos(turn)
+        x, y = (
+            wrong.gain[i] * turned[i] + wrong.offset_deg[i] + wrong.drift_deg_per_min[i] * minutes
+            for i in (0, 1)
+        )
+        return x, y

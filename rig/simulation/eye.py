@@ -1,0 +1,61 @@
+"""An eye that moves like a monkey's, as a tracker would report it."""
+
+from collections.abc import Iterator
+from math import hypot, inf, nan
+
+import numpy as np
+
+_LID_S = 0.04
+_LID_THROW_DEG = 12.0
+_DRIFT_DEG = 0.06
+
+
+class Eye:
+    """Saccades follow the main sequence with a minimum-jerk profile: 6 degrees peak at 350/s."""
+
+    def __init__(self, noise_deg: float, seed: int) -> None:
+        self._noise = _noise(noise_deg, seed)
+        self._from = self.place = (0.0, -7.0)
+        self._start_s = self.lands_s = self._blink_s = -inf
+        self.free_s = -inf
+        """When the present saccade or blink is over."""
+
+    def saccade(self, t: float, x: float, y: float) -> None:
+        """Begin a saccade."""
+        self._from, self.place, self._start_s = self.place, (x, y), t
+        amplitude = hypot(x - self._from[0], y - self._from[1])
+        self.free_s = self.lands_s = t + 0.020 + 0.002 * amplitude
+
+    def blink(self, t: float, for_s: float) -> None:
+        """Begin a blink."""
+        self._blink_s, self.free_s = t, t + for_s
+
+    def still(self, t: float) -> tuple[float, float]:
+        """Where it last came to rest."""
+        return self.place if t >= self.lands_s else self._from
+
+    def sample(self, t: float) -> tuple[float, float]:
+        """The tracker's next sample."""
+        x, y = self.place
+        if t < self.lands_s:
+            u = max(0.0, (t - self._start_s) / (self.lands_s - self._start_s))
+            left = 1 - u * u * u * (10 - u * (15 - 6 * u))
+            x, y = x + left * (self._from[0] - x), y + left * (self._from[1] - y)
+        elif t < self.free_s:
+            # The lid covers the pupil from the top, which throws its centre downward.
+            closed = min(t - self._blink_s, self.free_s - t) / _LID_S
+            if closed >= 1:
+                return nan, nan
+            y -= _LID_THROW_DEG * closed * closed
+        dx, dy = next(self._noise)
+        return x + dx, y + dy
+
+
+def _noise(sd_deg: float, seed: int) -> Iterator[list[float]]:
+    """White noise on a slow wander."""
+    random, knots = np.random.default_rng(seed), np.zeros((2, 2))
+    ramp = np.linspace(0, 1, 250, endpoint=False)[:, None]
+    while True:
+        knots = np.array([knots[1], random.normal(0, _DRIFT_DEG, 2)])
+        wander = knots[0] + ramp * (knots[1] - knots[0])
+        yield from (wander + random.normal(0, sd_deg, wander.shape)).tolist()

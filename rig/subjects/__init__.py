@@ -1,0 +1,1 @@
+"""Animals: who is registered, their records, and their fluid."""
