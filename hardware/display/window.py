@@ -126,7 +126,7 @@ class Window:
 
         def report(kind: Kind, x: int, y: int, buttons: int) -> None:
             if buttons & pyglet.window.mouse.LEFT:
-                self.on_touch(kind, x * width / handle.width, y * height / handle.height)
+                self.on_touch(kind, x * width / int(handle.width), y * height / int(handle.height))
 
         # PsychoPy's handlers keep only the present state, in which a quick tap leaves no trace.
         handle.on_mouse_press = lambda x, y, button, _: report("down", x, y, button)

@@ -216,7 +216,7 @@ class GazeInlet:
                 # A new run may have a new clock, and must be sending before it counts as back.
                 self._own_offset_s = self._probe(subscription)[2]
             except DeviceError as error:
-                if not complaint and not self._closed.is_set():
+                if str(error) != complaint and not self._closed.is_set():
                     complaint = str(error)
                     emit(Link("gaze", False, complaint))
             else:

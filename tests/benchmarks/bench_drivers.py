@@ -67,8 +67,9 @@ def display():
     for scene_id in range(150):
         scene = (Stimulus("cue", size_deg=2, x_deg=scene_id % 2 * 12 - 6),)
         asked.append(now())
+        before_s = time.perf_counter()  # unlike `now`, this keeps the interpreter's lock
         screen.show(scene_id, scene)
-        costs.append(now() - asked[-1])
+        costs.append(time.perf_counter() - before_s)
         time.sleep(0.037)
     screen.close()
     frames = [(flip.time_s - asked[flip.scene]) * screen.refresh_hz for flip in flips]

@@ -151,7 +151,7 @@ class TestOneWindow:
         assert heard.wait(Flip)
         assert not heard.of(Link)
 
-    def test_a_caller_that_emit_waits_for_can_still_preload(self, display, heard, monkeypatch):
+    def test_emit_may_call_back_into_the_display(self, display, heard, monkeypatch):
         monkeypatch.setattr(heard, "append", lambda flip: heard.extend([display.capture(), flip]))
         display.show(1, ())
         assert heard.wait(Flip)

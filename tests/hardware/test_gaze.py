@@ -195,7 +195,7 @@ def test_a_tracker_that_returns_with_other_channels_stays_down(bench):
     bench.listen()
     tracker.close()
     bench.publish(lambda n: [1, 2, 3])
-    assert "other channels" in bench.heard.wait(Link, 2)[1].detail
+    until(lambda: any("other channels" in link.detail for link in bench.heard))
     assert not bench.heard.of(Link, up=True)
     assert {len(sample[3]) for sample in bench.samples} == {2}
 
