@@ -63,7 +63,7 @@ def deal(schedules: tuple[float, ...], seed: int) -> Iterator[Card]:
     """Whole decks without end, one after another, and never the same pair twice running."""
     random, last = Random(f"{seed}/deck"), -1
     while True:
-        piles = [[(*order, p) for order in permutations(pair) for p in schedules] for pair in PAIRS]
+        piles = [[(*two, p) for two in ((a, b), (b, a)) for p in schedules] for a, b in PAIRS]
         while left := sum(map(len, piles)):
             sizes = [0 if pair == last else len(pile) for pair, pile in enumerate(piles)]
             if 2 * max(sizes) > left:  # any other pair now would force this one to repeat later

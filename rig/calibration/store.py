@@ -1,7 +1,7 @@
 """Calibrations on disk. A new one is a new numbered file, and none is ever overwritten."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, ValidationError
 
@@ -36,7 +36,7 @@ def save(rig: RigFile, kind: Kind, value: BaseModel, subject: Subject | None = N
     """Store the next version. The eye's belongs to one animal."""
     folder, files = _files(rig, kind, subject)
     version = int(files[-1].stem[-4:]) + 1 if files else 1
-    record = Record(version=version, taken=wall_clock(), device=_device(rig, kind), value=value)
+    record = Record[Any](version=version, taken=wall_clock(), device=_device(rig, kind), value=value)
     folder.mkdir(parents=True, exist_ok=True)
     path = folder / f"{kind}-{version:04}.json"
     with replacing(path) as file:

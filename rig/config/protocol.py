@@ -98,10 +98,9 @@ def load_protocol(name: str, edits: Mapping[str, Any] = {}) -> tuple[Protocol, T
         else:
             setting_edits[key.removeprefix("settings.")] = value
     if "animal.model" in edits:  # the file's parameters are another model's
-        given = {key.split(".")[-1] for key in edits if key.startswith("animal.parameters.")}
-        if given:
-            known = tables["animal"]["parameters"]
-            tables["animal"]["parameters"] = {key: known[key] for key in given}
+        prefix = "animal.parameters."
+        if values := {k.removeprefix(prefix): v for k, v in edits.items() if k.startswith(prefix)}:
+            tables["animal"]["parameters"] = values
 
     shared = tables.pop("settings", {})
     if ("task" in tables) == ("stages" in tables) or not isinstance(shared, dict):

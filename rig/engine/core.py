@@ -82,7 +82,7 @@ class Core:
             self.emit("alarm", kind="device", device=device, detail=fault)
             if device == "display":
                 self.stop = self.stop or Stop("display", fault, resumable=True)
-        elif not fault and self.down.pop(device, None):
+        elif not fault and self.down.pop(device, ""):
             self.emit("device_back", device=device)
 
     async def show(self, scene: Scene) -> float:

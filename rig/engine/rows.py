@@ -22,7 +22,8 @@ _TIMED = {"fixation_on", "fixation_acquired", "cues_on", "choice", "outcome"}
 
 def fold(row: Row, event: Event) -> None:
     """Add to an attempt's row what one of its events says."""
-    name, t = event["event"], event["t"]
+    name: str = event["event"]
+    t: float = event["t"]
     if name in _TIMED:
         row.setdefault(f"{name}_s", t)
     if name == "flip":
@@ -31,7 +32,7 @@ def fold(row: Row, event: Event) -> None:
         row.setdefault("fixation_latency_ms", since_ms(row["fixation_on_s"], t))
     elif name == "choice":
         row.update(choice=event["choice"], side=event["side"], choice_s=t)
-        row["entry_ms"] = since_ms(row.get("cues_on_s", t), t)
+        row["entry_ms"] = since_ms(row["cues_on_s"], t) if "cues_on_s" in row else None
     elif name == "outcome":
         row.update(result="completed", outcome=event["outcome"], correct=event["correct"])
     elif name == "reward" and not event["manual"]:

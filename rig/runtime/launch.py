@@ -234,8 +234,8 @@ def _opening(setup: Setup, folder: Path, devices: Devices | None) -> Event:
         gaze_hz = rig.gaze.rate_hz if rig.gaze and pointer == "gaze" else None
         refresh_hz, reward = rig.screen.refresh_hz, "virtual"
     runs = sum(1 for _ in journal.read(folder, *journal.OPENINGS))
-    facts = {"run": runs + 1, "pointer": pointer, "gaze_hz": gaze_hz, "refresh_hz": refresh_hz}
-    facts["reward_device"] = reward
+    facts: dict[str, object] = {"run": runs + 1, "pointer": pointer, "gaze_hz": gaze_hz}
+    facts |= {"refresh_hz": refresh_hz, "reward_device": reward}
     if not runs:
         return journal.host_record("session_start", 0.0, **facts)
     last_s = summarise(folder).duration_s

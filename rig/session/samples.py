@@ -75,7 +75,7 @@ def read_gaze(folder: Path) -> tuple[NDArray[np.float64], NDArray[np.float32]]:
     """A session's sample times, and rows of x and y as they were judged, recentring included."""
     runs = [read(path(folder, "gaze", o["run"])) for o in journal.read(folder, *journal.OPENINGS)]
     t, received, x, y = (
-        np.concatenate([run[name] for run in runs] or [[]])
+        np.concatenate([run[name] for run in runs] or [np.zeros(0)])
         for name in ("t", "received", "x_deg", "y_deg")
     )
     places = np.column_stack([x, y]).astype(np.float32, copy=False)

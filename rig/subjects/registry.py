@@ -56,7 +56,7 @@ class Subject:
 
     def record(self, kind: str, **fields: Any) -> None:
         """Append a record. A `set` record holds details, each of which replaces the one before."""
-        entry = {"kind": kind, "time": wall_clock().isoformat(timespec="seconds")}
+        entry: dict[str, Any] = {"kind": kind, "time": wall_clock().isoformat(timespec="seconds")}
         entry |= {"after_session": self.last_session()} | fields
         self.folder.mkdir(parents=True, exist_ok=True)
         with FileLock(self.folder / ".records.lock"), open_lines(self.folder / _RECORDS) as file:
