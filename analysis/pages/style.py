@@ -21,6 +21,8 @@ _STYLE = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.titlesize": 11,
+    "figure.constrained_layout.h_pad": 0.08,
+    "figure.constrained_layout.w_pad": 0.08,
     "font.size": 10,
     "font.sans-serif": ["DejaVu Sans", "Arial", "Helvetica"],
     "legend.frameon": False,

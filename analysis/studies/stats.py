@@ -18,11 +18,6 @@ Unit = Literal["animal", "session"]
 Floats = NDArray[np.float64]
 
 COLUMNS = ["measure", "effect", "unit", "n", "estimate", "test", "statistic", "df1", "df2", "p"]
-TESTS_CAPTION = (
-    "Tests by session treat the animals as fixed, so they speak only of these animals, and call a "
-    "difference between animals a difference between groups. Tests by animal are the ones that "
-    "generalise."
-)
 
 
 def group_tests(

@@ -15,6 +15,7 @@ from analysis.table.headers import OTHER_NAMES, header_key, listing, our_names
 COMPLETED = "completed"
 ABORTS = ("no_fixation", "broke_fixation", "no_choice", "broke_choice", "rig_fault")
 _RESULTS = {label_key(result): result for result in (COMPLETED, *ABORTS)} | {"complete": COMPLETED}
+_SOUNDS_ABORTED = "^no|abort|broke|fault|fail|miss|omi|early|late|timeout|incomplete|oneoption"
 _SIDES = {"left": "left", "l": "left", "right": "right", "r": "right"}
 _SLOWEST_IN_SECONDS = 20  # No animal's median reaction time is under 20 ms or over 20 s.
 
@@ -121,15 +122,24 @@ def _read_results(rows: pd.DataFrame) -> None:
     """Decide which attempts were completed choices between two options."""
     result = pd.Series(COMPLETED, index=rows.index, dtype="str")
     stated = pd.Series(False, index=rows.index)
+    outcome = each(rows["outcome"], label_key)
     if "result" in rows:
         keys = each(rows["result"], label_key)
         if keys.isin(list(_RESULTS)).any():
-            result = each(keys, lambda key: _RESULTS.get(key, key or COMPLETED))
+            result = each(
+                rows["result"],
+                lambda cell: _RESULTS.get(label_key(cell) or COMPLETED, cells.text(cell)),
+            )
             stated = keys != ""
+            unknown = (result != COMPLETED) & ~keys.str.contains(_SOUNDS_ABORTED)
+            if (unclear := unknown & rows["choice"].notna() & ~outcome.isin(cells.MISSED)).any():
+                raise InputError(
+                    f"{where(rows, unclear)}: the result '{first(result, unclear)}' does not say "
+                    "whether the trial counts. Write 'completed' or 'aborted'."
+                )
         else:
             result = result.mask(keys.isin(cells.MISSED - cells.NO_VALUE), "no_choice")
             _set_aside(rows, "result")
-    outcome = each(rows["outcome"], label_key)
     result = result.mask((result == COMPLETED) & rows["choice"].isna(), "no_choice")
     if "left" in rows:
         single = rows["left"].isna() != rows["right"].isna()
@@ -208,6 +218,14 @@ def _read_place(rows: pd.DataFrame, done: pd.Series) -> None:
             rows[name] = pd.concat([values, others])
         else:
             rows[name] = each(rows[name], lambda cell: cells.text(cell) or None)
+        if name in ("session", "block"):
+            rows[name] = rows[name].mask(each(rows[name], label_key).isin(cells.NO_VALUE))
+            worded = done & rows[name].notna() & each(rows[name], cells.number, float).isna()
+            if worded.sum() == 1 and done.sum() > 10:
+                raise InputError(
+                    f"{where(rows, worded)}: {name} is '{first(rows[name], worded)}' on this row "
+                    f"alone, and a number on all others, so it would split its {name}. Correct it."
+                )
         empty = rows[name].isna()
         if empty.all():
             del rows[name]

@@ -49,6 +49,10 @@ def tidy(table: pd.DataFrame, *, stimuli: StimulusRule | None = None) -> pd.Data
     was_tidy = set(ALWAYS) <= set(table.columns)
     if was_tidy and stimuli in (None, stimulus_rule(table)) and _is_tidy(table):
         return table
+    if was_tidy and "notes" in table.attrs and "result" in table:
+        done = table["result"].fillna(COMPLETED) == COMPLETED
+        if done.any() and not done.all():
+            return tidy(table[done].reset_index(drop=True), stimuli=stimuli)
     if any(name in BLOCK and name not in table for name in table.index.names):
         table = table.reset_index()
     raw = table.assign(**{SOURCE: "The table", ROW: np.arange(1, len(table) + 1)})

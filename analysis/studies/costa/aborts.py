@@ -47,7 +47,7 @@ def abort_rates(cohort: Cohort) -> Content:
     return Content(
         "A fixation error is a failure to acquire or to hold fixation. With the paper's 1 s limit, "
         "slower acquisitions count too. The paper's choice errors are 'no choice'. Rig faults "
-        "count for nothing." + (f" None are recorded of: {'; '.join(absent)}." if absent else ""),
+        "count for nothing." + (f" Not in these data: {'; '.join(absent)}." if absent else ""),
         figure,
         stacked(summaries, "measure"),
         with_rows({"Tests": pd.concat(tests.values(), ignore_index=True)}),

@@ -15,7 +15,7 @@ Floats = NDArray[np.float64]
 LAGS = np.arange(1, 11)
 OUTCOMES = ("rewarded", "unrewarded")
 _RIDGE = 0.1  # keeps weights finite where 100/0 separates the choices: a normal prior with SD 3.2
-_TAUS = np.geomspace(0.1, 100, 1500)
+_TAUS = np.geomspace(0.25, 100, 1500)
 
 
 def lag_weights(side: Floats, rewarded: Floats, run: NDArray[np.int_]) -> Floats:
@@ -73,7 +73,8 @@ def lagged_regression(cohort: Cohort) -> Content:
     legend(figure)
     return Content(
         "Logistic regression of each choice on the last 10 in its block, per session. A positive "
-        "weight is a tendency to choose the same cue again. Lines are a * exp(-lag / tau). The "
+        "weight is a tendency to choose the same cue again. Lines are a * exp(-lag / tau), with "
+        "tau from 0.25 to 100. The "
         "tests are on the mean weight over lags.",
         figure,
         summary,

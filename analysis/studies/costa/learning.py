@@ -3,8 +3,10 @@
 from collections.abc import Mapping, Sequence
 from itertools import product
 
+import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
+from matplotlib.ticker import FixedLocator
 
 from analysis.comparison import rank_models
 from analysis.pages import Content, legend, new_figure
@@ -18,13 +20,14 @@ from analysis.studies.costa.cohort import (
 )
 from analysis.studies.costa.drawing import draw_bic, draw_means, looks
 
-_RATES = {
-    "alpha_pos": "alpha_pos (per rewarded trial)",
-    "alpha_neg": "alpha_neg (per unrewarded trial)",
-}
-_BETA = {"beta": "beta (inverse temperature)"}
+_RATES = {"alpha_pos": "alpha_pos (after reward)", "alpha_neg": "alpha_neg (after none)"}
+_BETA = {"beta": "beta (log scale)"}
 _PEARCE_HALL = {"kappa": "kappa (learning rate)", "eta": "eta (associability rate)", **_BETA}
 _HIGHEST = {"beta": 100.0}  # every other parameter's upper bound is 1
+# Where a rate is fitted near 0, beta runs up toward its bound. A few such cells can give the
+# noisier group the higher mean beta, so beta is averaged and tested on this scale.
+_LOG_BETA = "log(1 + beta)"
+_BETA_TICKS = (0, 1, 2, 5, 10, 20, 50, 100)
 
 
 def four_models(cohort: Cohort) -> Content:
@@ -39,7 +42,7 @@ def _comparison(cohort: Cohort, fits: pd.DataFrame, models: Sequence[str], cell:
     sets = cohort.in_group_order(fits).sort_values("task", kind="stable")
     sets = sets.groupby(["task", "group"], sort=False)
     columns = min(3, len(cohort.study.groups)) if len(cohort.study.groups) > 1 else 2
-    height_in = 1 + 0.3 * len(models)
+    height_in = 1.2 + 0.3 * len(models)
     figure, panes = new_figure(sets.ngroups, columns=columns, width_in=3.7, height_in=height_in)
     rankings, notes = [], []
     for axes, ((task, group), rows) in zip(panes, sets, strict=True):
@@ -76,18 +79,23 @@ def learning_rates(cohort: Cohort) -> Content:
 
 def consistency(cohort: Cohort) -> Content:
     fits = _of(cohort.phase_fits, "FeedbackRL")
-    tests = {"Tests": cohort.tests(fits, "beta", ["schedule", "phase"])}
-    return _parameters(cohort, fits, _BETA, "How consistently the higher value was chosen", tests)
+    tests = {
+        "Tests": cohort.tests(fits, _LOG_BETA, ["schedule", "phase"]),
+        "Tests on plain beta, as in the paper": cohort.tests(fits, "beta", ["schedule", "phase"]),
+    }
+    return _parameters(cohort, fits, _BETA, "FeedbackRL's inverse temperature", tests)
 
 
 def pearce_hall(cohort: Cohort) -> Content:
     fits = _of(cohort.block_fits, "PearceHall")
-    tests = {f"Tests, {name}": cohort.tests(fits, name, ["schedule"]) for name in _PEARCE_HALL}
+    measures = (*_PEARCE_HALL, _LOG_BETA)
+    tests = {f"Tests, {name}": cohort.tests(fits, name, ["schedule"]) for name in measures}
     return _parameters(cohort, fits, _PEARCE_HALL, "PearceHall, fitted to whole blocks", tests)
 
 
 def _of(fits: pd.DataFrame, model: str) -> pd.DataFrame:
-    return fits[fits["model"] == model]
+    fits = fits[fits["model"] == model]
+    return fits.assign(**{_LOG_BETA: np.log1p(fits["beta"])})
 
 
 def _parameters(
@@ -102,14 +110,15 @@ def _parameters(
     shares = (highest | (fits[list(labels)] < 1e-6)).mean()
     at_bound = ", ".join(f"{name} {share:.0%}" for name, share in shares.items())
     estimates = cohort.in_group_order(fits).groupby(["group", "task", "phase"], sort=False)
-    medians = estimates[list(labels)].median().reset_index()
+    typical = estimates[list(labels)].agg(["mean", "median"])
+    typical.columns = [" ".join(pair) for pair in typical.columns]
+    scale = f" A few very high betas would rule a mean, so the figure averages {_LOG_BETA}."
     return Content(
-        f"{what}, by maximum likelihood. Each fit has only a few blocks, so some estimates lie on "
-        f"a bound ({at_bound}). They count in the means and the tests, and can pull a mean well "
-        "away from the median.",
+        f"{what}, by maximum likelihood. Each fit has only a few blocks, and some estimates lie on "
+        f"a bound ({at_bound}). None is left out." + scale * ("beta" in labels),
         figure,
         summary,
-        with_rows({"Medians": medians, **tests}),
+        with_rows({"Means and medians": typical.reset_index(), **tests}),
     )
 
 
@@ -124,12 +133,15 @@ def _draw_parameters(
     styles, summaries = looks(cohort.study.groups), []
     for place, (name, phase) in enumerate(product(labels, phases)):
         axes, rows = panes[place], fits[fits["phase"] == phase]
-        summary = draw_means(axes, rows, name, "schedule", cohort.schedules, styles)
-        summaries.append(stacked({name: stacked({phase: summary}, "phase")}, "parameter"))
-        axes.set(ylabel=labels[name], title=phase.capitalize() if len(phases) > 1 else "")
         if place % len(phases):
             axes.sharey(panes[place - 1])
-    for axes in panes:
+        measure = _LOG_BETA if name == "beta" else name
+        summary = draw_means(axes, rows, measure, "schedule", cohort.schedules, styles)
+        summaries.append(stacked({measure: stacked({phase: summary}, "phase")}, "parameter"))
+        axes.set(ylabel=labels[name], title=phase.capitalize() if len(phases) > 1 else "")
+        if name == "beta":
+            axes.yaxis.set_major_locator(FixedLocator(np.log1p(_BETA_TICKS).tolist()))
+            axes.yaxis.set_major_formatter(lambda value, _: f"{np.expm1(value):.0f}")
         axes.update_datalim([(0, 0)])
         axes.autoscale(axis="y")
     legend(figure)
