@@ -111,4 +111,4 @@ def exceedance(alpha: Floats) -> Floats:
     largest: Floats = np.array(
         [(np.diff(below[k]) * np.delete(middle, k, 0).prod(0)).sum() for k in range(len(alpha))]
     )
-    return largest / largest.sum()
+    return largest / math.fsum(largest)

@@ -3,6 +3,7 @@
 Importing this module is cheap, so that the control process can unpickle a LiveFit.
 """
 
+import functools
 import math
 import textwrap
 from collections.abc import Sequence
@@ -35,11 +36,19 @@ def warm_up(models: Sequence[str]) -> None:
     import pandas as pd
 
     from analysis.fitting.inputs import compile_for
-    from analysis.models import resolve
 
-    compile_for(resolve(models))
+    _resolved.cache_clear()
+    compile_for(_resolved(*models))
     trials = {"left": "a", "right": "b", "choice": ["a", "b"], "outcome": ["reward", "none"]}
     refit(pd.DataFrame(trials), models)
+
+
+@functools.cache
+def _resolved(*models: str) -> list["Model"]:
+    """Read once, so that editing a model's file cannot change or recompile a session's fits."""
+    from analysis.models import resolve
+
+    return resolve(models)
 
 
 def refit(trials: "pd.DataFrame", models: Sequence[str]) -> LiveFit:
@@ -49,14 +58,14 @@ def refit(trials: "pd.DataFrame", models: Sequence[str]) -> LiveFit:
     """
     from analysis.fitting import fit
     from analysis.fitting.group import columns_for
-    from analysis.models import resolve
     from analysis.reversal import with_reversals
 
-    resolved = {model.name: model for model in resolve(models)}
-    columns = ["subject", *columns_for(list(resolved.values()), intervals=True)]
+    chosen = _resolved(*models)
+    resolved = {model.name: model for model in chosen}
+    columns = ["subject", *columns_for(chosen, intervals=True)]
     try:
         trials = with_reversals(trials)
-        fits = fit(trials, models, method="map", intervals=True, jobs=1, progress=False)
+        fits = fit(trials, chosen, method="map", intervals=True, jobs=1, progress=False)
     except InputError as error:
         return LiveFit([], columns, [], None, _wrapped(f"No fit: {error}"))
     rows = fits.reindex(columns=columns).to_dict("records")
@@ -67,8 +76,8 @@ def refit(trials: "pd.DataFrame", models: Sequence[str]) -> LiveFit:
     lines = [f"MAP fit of {len(trials):,} trials, with 95% intervals, best BIC first"]
     for rank, row in enumerate(ranked, 1):
         lines += _model_lines(rank, row, resolved[row["model"]], max(map(len, resolved)))
-    lines += [_wrapped(note) for note in fits.attrs["notes"]]
-    if estimate is not None:
+    # Our sessions leave reversal_trial empty where the task has no reversal to estimate.
+    if estimate is not None and last.notna().get("reversal_trial", True):
         lines.append(_reversal_line(last, estimate))
     return LiveFit(rows, columns, [row["model"] for row in ranked], estimate, "\n".join(lines))
 
@@ -92,12 +101,9 @@ def _model_lines(rank: int, row: dict[str, Any], model: "Model", name_width: int
 
 
 def _reversal_line(last: "pd.Series", estimate: float) -> str:
-    import pandas as pd
-
     line = f"Block {last['block']} reversal: estimated at trial {estimate:.1f}"
-    true = pd.to_numeric(last.get("reversal_trial", math.nan), errors="coerce")
-    if not pd.isna(true):
-        line += f", true {true:.0f}"
+    if "reversal_trial" in last:
+        line += f", true {str(last['reversal_trial']).removesuffix('.0')}"
     return f"{line}; the choices switched at {last['choice_evidence']:.1f}"
 
 

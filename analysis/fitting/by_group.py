@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import partial
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,8 @@ from analysis.models.kernel import Floats
 from analysis.models.likelihood import lacks_sides
 from analysis.parallel import map_work
 from analysis.table import tidy
+
+_MANY_GROUPS = 32  # with fewer, groups alone would leave cores idle and the progress bar still
 
 
 def fit(
@@ -68,17 +71,30 @@ def fit(
         return fits_table(keys, scores, columns_for(models, intervals=False), notes)
 
     compile_for(models)  # here, so that the workers find it in the cache
+    batches = _batches(models, settings) if len(rows) < _MANY_GROUPS else [models]
     results = map_work(
-        partial(_fit_group, models, settings),
-        [history[each] for each in rows],
+        partial(_fit_group, settings),
+        [(part, batch) for part in (history[each] for each in rows) for batch in batches],
         jobs=jobs_for(jobs, len(trials), len(rows), models),
         scheduler=scheduler,
         progress="Fitting" if progress else None,
     )
-    return fits_table(keys, results, columns_for(models, settings.intervals), notes)
+    done = [row for result in results for row in result]
+    per_group = [done[i : i + len(models)] for i in range(0, len(done), len(models))]
+    return fits_table(keys, per_group, columns_for(models, settings.intervals), notes)
 
 
-def _fit_group(models: Sequence[Model], settings: Settings, history: History) -> list[Row]:
+def _batches(models: Sequence[Model], settings: Settings) -> list[list[Model]]:
+    """Split one group's work. Under ml a family stays together, since its fits share starts."""
+
+    def key(model: Model) -> str:
+        return model.family if settings.method_for(model) == "ml" else model.name
+
+    return [list(batch) for _, batch in groupby(models, key)]
+
+
+def _fit_group(settings: Settings, work: tuple[History, Sequence[Model]]) -> list[Row]:
+    history, models = work
     group = Group(history, settings)
     return [group.fit(model) for model in models]
 

@@ -68,7 +68,7 @@ def _schedules(trials: pd.DataFrame, block: NDArray[Any]) -> NDArray[Any]:
         names = ["unknown" if pd.isna(x) else str(x) for x in trials["schedule"].iloc[firsts]]
     else:
         names = ["unknown"] * len(firsts)
-    return np.array(names, object)[block]
+    return np.array(names, object).take(block)
 
 
 @dataclass(frozen=True)

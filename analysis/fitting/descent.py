@@ -8,6 +8,7 @@ Plain loops are used throughout because they compile many times faster than arra
 import functools
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numba
 import numpy as np
@@ -21,6 +22,7 @@ POLE_LOW, POLE_HIGH, LOW, HIGH, U_LOW, U_HIGH, PRIOR = range(7)
 
 _MAX_STEPS = 300
 _LONGEST_STEP = 2.0
+_SAME_VALLEY = 0.3
 
 
 @shared
@@ -115,6 +117,18 @@ def _update_curvature(curvature: Floats, moved: Floats, turned: Floats, expected
             curvature[i, j] += turned[i] * turned[j] / found - expected[i] * expected[j] / predicted
 
 
+@shared
+def _is_near_known(known: Floats, u: Floats, cost: float) -> bool:
+    k = len(u)
+    for m in range(len(known)):
+        distance = 0.0
+        for i in range(k):
+            distance = max(distance, abs(u[i] - known[m, i]))
+        if distance < _SAME_VALLEY and cost >= known[m, k]:
+            return True
+    return False
+
+
 def _descend(
     kernel: Kernel,
     trials: Trials,
@@ -123,6 +137,7 @@ def _descend(
     space: Floats,
     held: int,
     tolerance: float,
+    known: Floats,
     u: Floats,
     slope: Floats,
     curvature: Floats,
@@ -130,6 +145,7 @@ def _descend(
     """Move u to a local minimum, with parameter `held` (or none, -1) fixed, and give its cost.
 
     `slope` is filled. `curvature` is a guess at the Hessian, or zeros, and is improved in place.
+    Each row of `known` is a minimum's u and cost. A descent into one stops early and gives NaN.
     """
     k = len(u)
     rows, work = np.empty((7, k)), np.empty((k, k))
@@ -139,6 +155,8 @@ def _descend(
     cost = _cost(kernel, trials, source, slots, space, u, slope, scratch)
     forget = k > 0 and not curvature[0, 0] > 0
     for _ in range(_MAX_STEPS if cost < math.inf else 0):
+        if _is_near_known(known, u, cost):
+            return math.nan
         steepest = 0.0
         for i in range(k):
             stopped = u[i] <= space[i, U_LOW] if slope[i] > 0 else u[i] >= space[i, U_HIGH]
@@ -194,11 +212,17 @@ def _descend(
 
 
 @functools.cache
+def pointer_to(kernel: Any) -> object:
+    """The kernel as the descent takes it. Numba would otherwise look this up on every call."""
+    return numba.types.CompileResultWAP(kernel.get_compile_result(SIGNATURE))
+
+
+@functools.cache
 def compiled_descent() -> Callable[..., float]:
     vector, matrix = numba.float64[::1], numba.float64[:, ::1]
     signature = numba.float64(
         *(numba.types.FunctionType(SIGNATURE), TRIALS_TYPE, numba.int64[::1], vector, matrix),
-        *(numba.int64, numba.float64, vector, vector, matrix),
+        *(numba.int64, numba.float64, matrix, vector, vector, matrix),
     )
     descend: Callable[..., float] = numba.njit(signature, cache=True, error_model="numpy")(_descend)
     return descend

@@ -65,7 +65,7 @@ class Profile:
                 at = (inside.u[i] + outside.u[i]) / 2
             u = np.clip(inside.u + tangent * (at - inside.u[i]), *box)
             u[i] = at
-            latest = self.search.descend(u, 10 * ROUGH, inside.curvature, held=i)
+            latest = self.search.descend(u, ROUGH, inside.curvature, held=i)
             z, rise = self._z(latest), direction * latest.slope[i]
             step = (_Z - z) * z / rise if rise > 0 and 0 < z < math.inf else math.inf
             if abs(z - _Z) < _CLOSE:

@@ -16,13 +16,16 @@ from analysis.fitting.descent import (
     U_LOW,
     compiled_descent,
     parameter_at,
+    pointer_to,
 )
 from analysis.models import Parameter, Prior
 from analysis.models.kernel import Floats
 from analysis.models.likelihood import Likelihood
 
 # The largest slope of the cost at which a search ends. Only the best few go on to the fine one.
-ROUGH, FINE = 1e-3, 1e-6
+ROUGH, FINE = 1e-2, 1e-6
+_POLISHED = 3
+_NONE_KNOWN = np.empty((0, 0))
 _OFF_THE_POLE = 1e-10
 _FAR = 1e9
 
@@ -92,7 +95,7 @@ class Search:
         self.space = _space(parameters)
         self._descend = functools.partial(
             compiled_descent(),
-            likelihood.model.kernel(),
+            pointer_to(likelihood.model.kernel()),
             likelihood.trials,
             likelihood.source,
             likelihood.constants.copy(),
@@ -106,17 +109,56 @@ class Search:
         return np.array([parameter_at(self.space, i, each) for i, each in enumerate(u)])
 
     def descend(
-        self, u: Floats, tolerance: float, curvature: Floats | None = None, held: int = -1
+        self,
+        u: Floats,
+        tolerance: float,
+        curvature: Floats | None = None,
+        held: int = -1,
+        known: Floats = _NONE_KNOWN,
     ) -> Point:
         u, slope = u.copy(), np.empty(len(u))
         curvature = np.zeros((len(u), len(u))) if curvature is None else curvature.copy()
-        return Point(self._descend(held, tolerance, u, slope, curvature), u, slope, curvature)
+        cost = self._descend(held, tolerance, known, u, slope, curvature)
+        return Point(cost, u, slope, curvature)
 
     def optima(self, starts: int | None, also_from: Sequence[Floats] = ()) -> list[Point]:
-        """Where the descent from each start ends, the best first."""
+        """The optima that are reached from many starts, the best first."""
         k = len(self.parameters)
-        spread = _spread(self.parameters, (starts or max(20, 8 * k)) if k else 1)
-        ends = [self.descend(u, ROUGH) for u in self.to_search(np.vstack([spread, *also_from]))]
-        ends.sort(key=lambda point: point.cost)
-        ends[0] = self.descend(ends[0].u, FINE, ends[0].curvature)
-        return ends
+        found: list[Point] = []
+        spread = _spread(self.parameters, (starts or max(20, 5 * k)) if k else 1)
+        self._explore(self.to_search(np.vstack([*also_from, spread])), found)
+        if k > 2:
+            self._explore(self._beside(min(found, key=_cost).u), found)
+        found.sort(key=_cost)
+        for i, point in enumerate(found[:_POLISHED]):
+            if point.cost < found[0].cost + 0.2:
+                found[i] = self.descend(point.u, FINE, point.curvature)
+        return sorted(found, key=_cost)
+
+    def _explore(self, starts: Floats, found: list[Point]) -> None:
+        known = np.empty((len(found) + len(starts), len(self.parameters) + 1))
+        for i, point in enumerate(found):
+            known[i] = *point.u, point.cost
+        for u in starts:
+            point = self.descend(u, ROUGH, known=known[: len(found)])
+            if not math.isnan(point.cost):
+                known[len(found)] = *point.u, point.cost
+                found.append(point)
+
+    def _beside(self, u: Floats) -> Floats:
+        """Starts that differ from an optimum in one parameter.
+
+        A weak term often has several optima in its rate, and at zero height its rate has no slope
+        at all. Few random starts get everything else right and that rate too.
+        """
+        starts = []
+        for i, parameter in enumerate(self.parameters):
+            for share in (0.02, 0.25, 0.95) if parameter.high <= 1 else (0.9,):
+                values = self.values(u)
+                values[i] = parameter.low + share * min(parameter.high - parameter.low, 100)
+                starts.append(values)
+        return self.to_search(np.array(starts))
+
+
+def _cost(point: Point) -> float:
+    return point.cost

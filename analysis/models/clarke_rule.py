@@ -69,8 +69,9 @@ def kernel(slots: Floats, trials: Trials, gradient: Floats, trace: Floats) -> fl
     tau_lr, d_lr, beta, w = slots[8], slots[9], slots[10], slots[11]
     beta_rpm, w_value, rpm = slots[12], slots[13], slots[14]
     state = np.zeros((stimulus_count(trials), 10))
-    for k in range(len(gradient)):
-        gradient[k] = 0.0
+    # Sums toward the gradient. Factors that are the same on every trial come in at the end.
+    by_tau_r = by_tau_p = by_rho_r = by_rho_p = by_tau_c = by_c = by_tau_lc = by_d_lc = 0.0
+    by_tau_lr = by_d_lr = by_beta = by_w = by_beta_rpm = by_w_value = 0.0
     loglik, product = 0.0, 1.0
     lc = lc_slope = lr = lr_slope = 0.0
     for t in range(len(trials)):
@@ -96,7 +97,7 @@ def kernel(slots: Floats, trials: Trials, gradient: Floats, trace: Floats) -> fl
         rpm_gap = 1 - 2 * trial["other_evidence"]
         gap = prop(w_value, value_gap, rpm_gap) + c * sticky_gap + side * (d_lc * lc + d_lr * lr)
         head, denominator, miss = logistic_parts(beta * gap)
-        by_w = by_beta_rpm = 0.0
+        w_slope = beta_rpm_slope = 0.0
         if rpm != NO_RPM:
             rpm_head, rpm_denominator, rpm_miss = (
                 trial["chosen_evidence"],
@@ -116,7 +117,7 @@ def kernel(slots: Floats, trials: Trials, gradient: Floats, trace: Floats) -> fl
                     w, rpm_head - math.log(rpm_denominator), head - math.log(denominator)
                 )
                 denominator = 1.0
-            by_w, by_beta_rpm = rpm_ratio - delta_ratio, w * rpm_ratio * rpm_miss * rpm_gap
+            w_slope, beta_rpm_slope = rpm_ratio - delta_ratio, w * rpm_ratio * rpm_miss * rpm_gap
             miss *= (1 - w) * delta_ratio
         if len(trace):
             trace[t, 0] = head - math.log(denominator)
@@ -126,19 +127,20 @@ def kernel(slots: Floats, trials: Trials, gradient: Floats, trace: Floats) -> fl
             product *= denominator
             if product > LARGE_PRODUCT:
                 loglik, product = loglik - math.log(product), 1.0
-            pull = miss * beta
-            for k in range(4):
-                gradient[k] += pull * (1 - w_value) * (state[i, k + 1] - state[j, k + 1])
-            gradient[4] += pull * c * (state[i, _STICKY_SLOPE] - state[j, _STICKY_SLOPE])
-            gradient[5] += pull * sticky_gap
-            gradient[6] += pull * side * d_lc * lc_slope
-            gradient[7] += pull * side * lc
-            gradient[8] += pull * side * d_lr * lr_slope
-            gradient[9] += pull * side * lr
-            gradient[10] += miss * gap
-            gradient[11] += by_w
-            gradient[12] += by_beta_rpm
-            gradient[13] += pull * (rpm_gap - value_gap)
+            by_tau_r += miss * (state[i, 1] - state[j, 1])
+            by_tau_p += miss * (state[i, 2] - state[j, 2])
+            by_rho_r += miss * (state[i, 3] - state[j, 3])
+            by_rho_p += miss * (state[i, 4] - state[j, 4])
+            by_tau_c += miss * (state[i, _STICKY_SLOPE] - state[j, _STICKY_SLOPE])
+            by_c += miss * sticky_gap
+            by_tau_lc += miss * side * lc_slope
+            by_d_lc += miss * side * lc
+            by_tau_lr += miss * side * lr_slope
+            by_d_lr += miss * side * lr
+            by_beta += miss * gap
+            by_w += w_slope
+            by_beta_rpm += beta_rpm_slope
+            by_w_value += miss * (rpm_gap - value_gap)
 
         reward = float(trial["rewarded"])
         tau, rho = prop(reward, tau_p, tau_r), prop(reward, rho_p, rho_r)
@@ -160,6 +162,14 @@ def kernel(slots: Floats, trials: Trials, gradient: Floats, trace: Floats) -> fl
         )
         lc, lc_slope = _trace(tau_lc, lc, lc_slope, side)
         lr, lr_slope = _trace(tau_lr, lr, lr_slope, side * (2 * reward - 1))
+    on_value = beta * (1 - w_value)
+    gradient[0], gradient[1] = on_value * by_tau_r, on_value * by_tau_p
+    gradient[2], gradient[3] = on_value * by_rho_r, on_value * by_rho_p
+    gradient[4], gradient[5] = beta * c * by_tau_c, beta * by_c
+    gradient[6], gradient[7] = beta * d_lc * by_tau_lc, beta * by_d_lc
+    gradient[8], gradient[9] = beta * d_lr * by_tau_lr, beta * by_d_lr
+    gradient[10], gradient[11], gradient[12] = by_beta, by_w, by_beta_rpm
+    gradient[13], gradient[14] = beta * by_w_value, 0.0
     return loglik - math.log(product)
 
 

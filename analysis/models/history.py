@@ -39,7 +39,7 @@ def encode(trials: "pd.DataFrame") -> History:
 
     choice, labels = trials["choice"].array.factorize(use_na_sentinel=False)
     chose_second = choice != choice[at][block]
-    pairs = np.arange(2 * len(at)).reshape(-1, 2)
+    pairs: NDArray[Any] = np.arange(2 * len(at))
     if stimulus_rule(trials) == "named":
         if "left" in trials:
             first_rows = trials[["choice", "left", "right"]].iloc[at].to_numpy(object)

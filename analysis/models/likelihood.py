@@ -33,12 +33,13 @@ class Likelihood:
             [names.index(slot) if isinstance(slot, str) else -1 for slot in model.slots], np.int64
         )
         self.constants = np.array([0 if isinstance(s, str) else s for s in model.slots], float)
-        self._fills = (self.source[:, None] == np.arange(len(names))).astype(float)
+        self._free = np.flatnonzero(self.source >= 0)
+        self._fillers = self.source[self._free]
 
     def __call__(self, values: Floats | Sequence[float]) -> tuple[float, Floats]:
         gradient = np.empty(len(self.source))
         loglik = self.model.kernel()(self._slots(values), self.trials, gradient, _NO_TRACE)
-        return loglik, gradient @ self._fills
+        return loglik, np.asarray(np.bincount(self._fillers, gradient[self._free]), float)
 
     def trace(self, values: Floats | Sequence[float]) -> Floats:
         """Per trial: the choice's log probability, then the chosen and the other's value."""
@@ -47,7 +48,8 @@ class Likelihood:
         return trace
 
     def _slots(self, values: Floats | Sequence[float]) -> Floats:
-        slots: Floats = self.constants + self._fills @ values
+        slots = self.constants.copy()
+        slots[self._free] = np.asarray(values)[self._fillers]
         return slots
 
 

@@ -69,7 +69,7 @@ class Observer:
         log_mass = np.logaddexp(switched[1:], not_yet[:, None, None])
         log_mass += throughout + seen[:, None, None] * _LOG_BASE
         mass = np.exp(log_mass - log_mass.max(axis=(1, 2), keepdims=True)).sum(axis=2)
-        beliefs = np.concatenate([[self.belief], mass[:, 0] / mass.sum(axis=1)])
+        beliefs: Floats = np.concatenate([[self.belief], mass[:, 0] / mass.sum(axis=1)])
         self.seen, self.lead = int(seen[-1]), int(leads[-1])
         self.switched, self.belief = switched[-1], float(beliefs[-1])
         return beliefs[:-1]
