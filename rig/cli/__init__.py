@@ -7,8 +7,10 @@ import typer
 from analysis.errors import InputError
 from hardware.errors import DeviceError
 from rig.cli.fitting import compare, fit, reversals
+from rig.cli.report import report
 from rig.cli.sessions import demo, init, replay, resume, run
 from rig.cli.study import study
+from rig.cli.subjects import subject
 from rig.errors import UserError
 
 app = typer.Typer(
@@ -22,9 +24,11 @@ app.command()(init)
 app.command()(run)
 app.command()(resume)
 app.command()(replay)
+app.add_typer(subject, name="subject")
 app.command()(fit)
 app.command()(reversals)
 app.command()(compare)
+app.command()(report)
 app.command()(study)
 
 

@@ -1,0 +1,102 @@
+"""The fits that were made as each block ended. A report fits nothing, and so is quick."""
+
+import io
+
+import pandas as pd
+from matplotlib.ticker import MaxNLocator
+
+from analysis.pages import PALETTE, Content, LeftOut, legend, look, new_figure
+from analysis.spreadsheet import as_typed
+from rig.report.record import Record
+
+_FILES = ("fits.csv", "fits-continued.csv")
+_MODELS_DRAWN = 6
+
+
+def _read(record: Record) -> pd.DataFrame:
+    tables = []
+    for path in (record.folder / name for name in _FILES):
+        whole_lines = path.read_bytes().rpartition(b"\n")[0] if path.exists() else b""
+        if whole_lines:
+            try:
+                table = pd.read_csv(io.BytesIO(whole_lines), converters={"model": as_typed})
+                tables.append(table.astype({"block": int, "bic": float, "model": str}))
+            except (ValueError, KeyError):
+                raise LeftOut(
+                    f"{path.name} is no longer as it was written. `choicerig fit` fits the session."
+                ) from None
+    fits = pd.concat(tables, ignore_index=True).dropna(subset="bic") if tables else pd.DataFrame()
+    if fits.empty:
+        raise LeftOut(
+            "No block has been fitted. `choicerig fit` fits whatever trials there are."
+            if record.setup.protocol.models
+            else "The protocol names no models to fit."
+        )
+    return fits.drop_duplicates(["block", "model"], keep="last")
+
+
+def _parameters(fit: pd.Series) -> list[str]:
+    return [name for name in fit.dropna().index if f"{name}_low" in fit.index]
+
+
+def _described(fit: pd.Series) -> str:
+    return "; ".join(
+        f"{name} {fit[name]:.2f} ({fit[f'{name}_low']:.2f} to {fit[f'{name}_high']:.2f})"
+        for name in _parameters(fit)
+    )
+
+
+def by_block(record: Record) -> Content:
+    fits = _read(record)
+    fits = fits.assign(behind=fits["bic"] - fits.groupby("block")["bic"].transform("min"))
+    last = fits[fits["block"] == fits["block"].iloc[-1]].sort_values("bic", kind="stable")
+    ranking = pd.DataFrame(
+        {
+            "Model": last["model"],
+            "Trials": last["n_trials"],
+            "BIC": last["bic"].round(1),
+            "Above the best": last["behind"].round(1),
+            "Parameters (95% interval)": [_described(fit) for _, fit in last.iterrows()],
+            "Flags": last["flags"].fillna(""),
+        }
+    )
+    tables = {f"After block {last['block'].iloc[0]}": ranking}
+    reversals = fits.drop_duplicates("block").dropna(subset="reversal_trial")
+    if not reversals.empty:
+        tables["Reversals"] = pd.DataFrame(
+            {
+                "Block": reversals["block"],
+                "True, trial": reversals["reversal_trial"],
+                "Ideal observer's estimate, trial": reversals["estimated_reversal"].round(1),
+            }
+        )
+    whole = record.setup.protocol.fit_over == "history"
+    caption = (
+        f"Each fit is by MAP, of all the {'animal' if whole else 'session'}'s trials up to that "
+        "block's end. The lowest BIC is the best."
+    )
+    unfitted = sorted({block.block for block in record.summary.blocks} - set(fits["block"]))
+    warning = f"Blocks with no fit: {', '.join(map(str, unfitted))}." if unfitted else ""
+    if fits["block"].nunique() < 2:
+        return Content(caption, tables=tables, warning=warning)
+
+    best, names = last["model"].iloc[0], _parameters(last.iloc[0])
+    count = 1 + len(names)
+    columns = 4 if count in (4, 7, 8) else 3
+    figure, (ranks, *others) = new_figure(count, columns=columns, width_in=10 / columns)
+    for index, model in enumerate(last["model"][:_MODELS_DRAWN]):
+        own = fits[fits["model"] == model]
+        ranks.plot(own["block"], own["behind"], label=model, **look(index))
+    ranks.set(ylabel="BIC above the best", title="Models")
+    own = fits[fits["model"] == best]
+    for axes, name in zip(others, names, strict=True):
+        low, high = own[f"{name}_low"], own[f"{name}_high"]
+        axes.fill_between(own["block"], low, high, color=PALETTE[0], alpha=0.2, linewidth=0)
+        axes.plot(own["block"], own[name], **look(0))
+        axes.set(ylabel=name, title=best)
+    for axes in (ranks, *others):
+        axes.set_xlabel("After block")
+        axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+    legend(figure, _MODELS_DRAWN)
+    caption += " Parameters are those of the model that was best at the end, with 95% intervals."
+    return Content(caption, figure, tables=tables, warning=warning)
