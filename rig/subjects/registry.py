@@ -20,11 +20,43 @@ from rig.session.disk import append, open_lines
 
 REAL, SIMULATED = "animals", "simulated"
 _RECORDS = "records.jsonl"
+_NOT_DETAILS = ("kind", "time", "entered", "after_session")
 
 
 def wall_clock() -> datetime:
     """The local time, which only ever labels things: nothing is timed by it."""
     return datetime.fromtimestamp(time.time()).astimezone()
+
+
+def read_lines(file: Path, *keys: str) -> list[dict[str, Any]]:
+    """A file of JSON lines that all have these keys. A torn last line is no record."""
+    found = []
+    for number, line in enumerate(file.read_bytes().split(b"\n")[:-1] if file.is_file() else (), 1):
+        if not line.strip():
+            continue
+        try:
+            found.append(json.loads(line))
+            if all(key in found[-1] for key in keys):
+                continue
+        except (ValueError, TypeError):
+            pass
+        raise UserError(f"Line {number} of {file} is damaged. Restore the file from a backup.")
+    return found
+
+
+def append_line(path: Path, entry: dict[str, Any]) -> None:
+    """Add a line, and wait until it is on the disk. The caller keeps other writers out."""
+    with open_lines(path) as file:
+        append(file, json.dumps(entry, default=str).encode() + b"\n")
+        os.fsync(file.fileno())
+
+
+def standing(entries: dict[int, dict[str, Any]]) -> dict[int, dict[str, Any]]:
+    """The entries that no later one has corrected or cancelled."""
+    struck = {entry.get("corrects") for entry in entries.values()}
+    return {
+        n: entry for n, entry in entries.items() if n not in struck and entry["kind"] != "cancel"
+    }
 
 
 @dataclass(frozen=True)
@@ -45,30 +77,28 @@ class Subject:
     def exists(self) -> bool:
         return (self.folder / _RECORDS).is_file()
 
+    def entries(self) -> dict[int, dict[str, Any]]:
+        """Every record ever typed, by its number from 1, with those since corrected."""
+        return dict(enumerate(read_lines(self.folder / _RECORDS, "kind", "time"), 1))
+
     def records(self) -> list[dict[str, Any]]:
-        """Everything recorded of it by hand, oldest first. Each has a `kind` and a `time`."""
-        file = self.folder / _RECORDS
-        lines = file.read_bytes().split(b"\n")[:-1] if self.exists else []
-        try:
-            return [json.loads(line) for line in lines if line.strip()]
-        except ValueError:
-            raise UserError(f"{file} is damaged. Restore it from a backup.") from None
+        """The records that stand, in the order typed. Each has a `kind` and a `time`."""
+        return list(standing(self.entries()).values())
 
     def record(self, kind: str, **fields: Any) -> None:
         """Append a record. A `set` record holds details, each of which replaces the one before."""
         entry: dict[str, Any] = {"kind": kind, "time": wall_clock().isoformat(timespec="seconds")}
         entry |= {"after_session": self.last_session()} | fields
         self.folder.mkdir(parents=True, exist_ok=True)
-        with FileLock(self.folder / ".records.lock"), open_lines(self.folder / _RECORDS) as file:
-            append(file, json.dumps(entry, default=str).encode() + b"\n")
-            os.fsync(file.fileno())
+        with FileLock(self.folder / ".records.lock"):
+            append_line(self.folder / _RECORDS, entry)
 
     def details(self) -> dict[str, Any]:
         """The newest value of each detail: `seed`, and whichever others have been set."""
         details: dict[str, Any] = {}
         for entry in self.records():
             details |= entry if entry["kind"] == "set" else {}
-        return {k: v for k, v in details.items() if k not in ("kind", "time", "after_session")}
+        return {k: v for k, v in details.items() if k not in _NOT_DETAILS}
 
     def sessions(self) -> list[Path]:
         """Its sessions' folders, oldest first."""
@@ -134,7 +164,8 @@ def real(data: Path, subject_id: str) -> Subject:
         raise UserError(
             f"There is no animal '{subject_id}' in {data}."
             f"{suggest(subject_id, (each.id for each in everyone(data)))} Check the ID and the "
-            f"folder, or register a new animal with `choicerig subject add {subject_id}`."
+            f"folder, or register a new animal with `choicerig subject add {subject_id} "
+            f'--data "{data}"`.'
         )
     return subject
 
@@ -147,3 +178,15 @@ def simulated(data: Path, subject_id: str) -> Subject:
             "real rig, or give the simulated animal another ID."
         )
     return _named(data, SIMULATED, subject_id)
+
+
+def find(data: Path, subject_id: str) -> Subject:
+    """A registered animal, or else a bench's subject that has already worked."""
+    for kind in (REAL, SIMULATED):
+        if (subject := _named(data, kind, subject_id)).exists:
+            return subject
+    known = (each.id for kind in (REAL, SIMULATED) for each in everyone(data, kind))
+    raise UserError(
+        f"There is no animal '{subject_id}' in {data}.{suggest(subject_id, known)} Name its data "
+        "folder with --rig RIG or --data DIR. A new animal needs `choicerig subject add` first."
+    )

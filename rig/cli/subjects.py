@@ -1,0 +1,233 @@
+"""`subject`: register animals, and keep their fluid and weight."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from rig.cli.options import Data, Yes, ask
+from rig.errors import UserError
+
+if TYPE_CHECKING:
+    from rig.subjects.registry import Subject
+
+subject = typer.Typer(help="Register animals, and keep their fluid ledger.", no_args_is_help=True)
+
+
+def _text(*flags: str, metavar: str, help: str) -> Any:
+    return typer.Option(*flags, metavar=metavar, help=help, show_default=False)
+
+
+Id = Annotated[str, typer.Argument(metavar="ID", help="The animal's ID.")]
+Rig = Annotated[str | None, _text("--rig", metavar="RIG", help="Use this rig's data folder.")]
+Date = Annotated[
+    str | None, _text("--date", metavar="DATE", help="YYYY-MM-DD or yesterday, if not today.")
+]
+Note = Annotated[str, _text("--note", metavar="TEXT", help="Kept with the entry.")]
+Species = Annotated[str | None, _text(metavar="NAME", help="In Latin, as in 'Macaca mulatta'.")]
+Sex = Annotated[str | None, _text("--sex", metavar="M|F|U|O", help="U is unknown, O other.")]
+Born = Annotated[str | None, _text("--date-of-birth", metavar="DATE", help="YYYY-MM-DD.")]
+Minimum = Annotated[
+    str | None,
+    _text("--minimum-ml-per-kg", metavar="ML", help="A day's least fluid, from your approval."),
+]
+Baseline = Annotated[
+    str | None, _text("--baseline-weight-kg", metavar="KG", help="Weight loss counts from this.")
+]
+Limit = Annotated[
+    str | None,
+    _text("--max-weight-loss-percent", metavar="PERCENT", help="Raise an alert at this loss."),
+]
+
+
+def _folder(rig: str | None, data: Path | None) -> Path:
+    from rig.config.rigfile import load_rig
+
+    return load_rig(rig or "simulated", data).data
+
+
+def _find(subject_id: str, rig: str | None, data: Path | None) -> "Subject":
+    from rig.config.rigfile import load_rig
+    from rig.subjects import registry
+
+    booth = load_rig(rig or "simulated", data)
+    return (registry.find if booth.bench else registry.real)(booth.data, subject_id)
+
+
+def _confirm(yes: bool) -> Callable[[str], bool]:
+    return (lambda question: True) if yes else ask
+
+
+def _report(animal: "Subject") -> None:
+    from rig.subjects.ledger import closing_line, day_of, describe
+
+    number, entry = max(animal.entries().items())
+    if entry["kind"] in ("weigh", "give"):
+        print(f"Entry {number}: {animal.id}, {describe(entry)} on {day_of(entry)}.")
+    print(closing_line(animal))
+
+
+@subject.command()
+def add(
+    subject_id: Id,
+    rig: Rig = None,
+    data: Data = None,
+    species: Species = None,
+    sex: Sex = None,
+    born: Born = None,
+    minimum: Minimum = None,
+    baseline: Baseline = None,
+    limit: Limit = None,
+    yes: Yes = False,
+) -> None:
+    """Register a real animal."""
+    from rig.config.rigfile import load_rig
+    from rig.subjects import entries, registry, statement
+
+    folder = load_rig(rig or "simulated", data).data_dir
+    if folder is None:
+        raise UserError(
+            "A real animal belongs in the lab's data folder: give --data DIR, or --rig with a rig "
+            "file that has a data_dir. A simulated animal needs no registering."
+        )
+    given = {"species": species, "sex": sex, "date_of_birth": born, "minimum_ml_per_kg": minimum}
+    given |= {"baseline_weight_kg": baseline, "max_weight_loss_percent": limit}
+    details = entries.read_details(None, given, _confirm(yes))
+    animal = registry.add(folder, subject_id, **details)
+    print(f"Registered {animal.id} in {folder}", *statement.detail_lines(details), sep="\n  ")
+    _report(animal)
+
+
+@subject.command("set")
+def set_details(
+    subject_id: Id,
+    rig: Rig = None,
+    data: Data = None,
+    phase: Annotated[str | None, _text(metavar="NAME", help="Such as after_surgery.")] = None,
+    stage: Annotated[str | None, _text(metavar="NAME", help="Its next training stage.")] = None,
+    species: Species = None,
+    sex: Sex = None,
+    born: Born = None,
+    minimum: Minimum = None,
+    baseline: Baseline = None,
+    limit: Limit = None,
+    date: Date = None,
+    yes: Yes = False,
+) -> None:
+    """Change an animal's details, phase or training stage."""
+    from rig.subjects import entries, statement
+
+    animal = _find(subject_id, rig, data)
+    given = {"species": species, "sex": sex, "date_of_birth": born, "minimum_ml_per_kg": minimum}
+    given |= {"baseline_weight_kg": baseline, "max_weight_loss_percent": limit}
+    welfare = any(each is not None for each in (minimum, baseline, limit))
+    given |= {"phase": phase, "stage": stage}
+    details = entries.set_details(animal, given, date, _confirm(yes))
+    name = animal.id + (" (simulated)" if animal.simulated else "")
+    print(f"Recorded for {name}:", *statement.detail_lines(details) or ["cleared"], sep="\n  ")
+    if details.get("phase") not in (None, "", "before_surgery", "after_surgery"):
+        print("That is a phase of your own. After surgery, clarke2014 needs --phase after_surgery.")
+    if welfare:
+        _report(animal)
+
+
+@subject.command()
+def weigh(
+    subject_id: Id,
+    weight: Annotated[str, typer.Argument(metavar="KG", help="As in 8.2, or 350g.")],
+    rig: Rig = None,
+    data: Data = None,
+    date: Date = None,
+    note: Note = "",
+    yes: Yes = False,
+) -> None:
+    """Record a weight."""
+    from rig.subjects import entries
+
+    animal = _find(subject_id, rig, data)
+    entries.enter(animal, "weigh", weight, date, note, _confirm(yes))
+    _report(animal)
+
+
+@subject.command()
+def give(
+    subject_id: Id,
+    ml: Annotated[str | None, typer.Argument(metavar="ML", help="Millilitres.")] = None,
+    free_water: Annotated[
+        bool, typer.Option("--free-water", help="It could drink at will that day.")
+    ] = False,
+    rig: Rig = None,
+    data: Data = None,
+    date: Date = None,
+    note: Note = "",
+    yes: Yes = False,
+) -> None:
+    """Record fluid given by hand."""
+    from rig.subjects import entries
+
+    if (ml is not None) == free_water:
+        raise UserError("Give either the millilitres or --free-water.")
+    animal = _find(subject_id, rig, data)
+    entries.enter(animal, "give", ml, date, note, _confirm(yes))
+    _report(animal)
+
+
+@subject.command()
+def correct(
+    subject_id: Id,
+    entry: Annotated[int, typer.Argument(metavar="ENTRY", help="Its number in `subject show`.")],
+    amount: Annotated[
+        str | None, typer.Argument(metavar="AMOUNT", help="The right kg or mL.")
+    ] = None,
+    cancel: Annotated[bool, typer.Option("--cancel", help="It never happened.")] = False,
+    rig: Rig = None,
+    data: Data = None,
+    date: Annotated[str | None, _text("--date", metavar="DATE", help="The right day.")] = None,
+    note: Note = "",
+    yes: Yes = False,
+) -> None:
+    """Correct or cancel a weight or a top-up. The wrong entry stays on record."""
+    from rig.subjects import entries
+
+    changes = amount is not None or date is not None
+    if changes if cancel else not (changes or note):
+        raise UserError("Give either the right amount or --date, or else --cancel.")
+    animal = _find(subject_id, rig, data)
+    if cancel:
+        was = entries.cancel(animal, entry, note)
+    else:
+        was = entries.correct(animal, entry, amount, date, note, _confirm(yes))
+    print(f"Entry {entry} ({was}) no longer counts.")
+    _report(animal)
+
+
+@subject.command()
+def show(
+    subject_id: Annotated[
+        str | None, typer.Argument(metavar="ID", help="Left out, every animal's day.")
+    ] = None,
+    rig: Rig = None,
+    data: Data = None,
+    days: Annotated[int, typer.Option(min=1, help="How many of the latest days to list.")] = 14,
+    csv: Annotated[
+        Path | None, _text("--csv", metavar="FILE", help="Also write every day to this file.")
+    ] = None,
+) -> None:
+    """Show an animal's details, its place in each protocol, and its ledger."""
+    from rig.subjects import registry, statement
+    from rig.subjects.ledger import read_ledger, todays_line
+
+    if subject_id is None:
+        folder = _folder(rig, data)
+        animals = registry.everyone(folder) or registry.everyone(folder, registry.SIMULATED)
+        if not animals:
+            raise UserError(f"There are no animals in {folder}. Give --rig RIG or --data DIR.")
+        ledgers = [read_ledger(each) for each in animals]
+        print(*map(todays_line, ledgers), sep="\n\n")
+    else:
+        ledgers = [read_ledger(_find(subject_id, rig, data))]
+        print(*statement.statement(ledgers[0], days), sep="\n")
+    if csv:
+        statement.write_csv(ledgers, csv)
+        print(f"Wrote {csv}")

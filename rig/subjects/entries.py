@@ -1,0 +1,192 @@
+"""What a technician records. A doubtful value is questioned, and nothing is ever erased."""
+
+from collections.abc import Callable, Mapping
+from datetime import date, datetime, time
+from difflib import get_close_matches
+from typing import Any
+
+from rig.config.files import suggest
+from rig.config.protocol import Protocol
+from rig.errors import UserError
+from rig.session.folder import read_setup
+from rig.subjects import typed
+from rig.subjects.ledger import day_of, describe, weighings
+from rig.subjects.registry import Subject, standing, wall_clock
+
+Confirm = Callable[[str], bool]
+
+_HEAVIEST_KG = 25.0
+_WEIGHT_JUMP = 0.2
+_MOST_ML_PER_KG = 150.0
+_MOST_ML = 1000.0
+_LONG_AGO_DAYS = 31
+
+
+def _question(confirm: Confirm, doubt: str) -> None:
+    if not confirm(f"{doubt} Record it anyway?"):
+        raise UserError(f"{doubt} Nothing was recorded. If it is right, add --yes.")
+
+
+def _dated(text: str | None, confirm: Confirm) -> dict[str, Any]:
+    """The fields that back-date a record: `time` is when it happened, taken as noon."""
+    now = wall_clock()
+    day = now.date() if text is None else typed.past_day(text)
+    if day == now.date():
+        return {}
+    if (ago := (now.date() - day).days) > _LONG_AGO_DAYS:
+        _question(confirm, f"{day} is {ago} days ago.")
+    noon = datetime.combine(day, time(12)).astimezone()
+    return {"time": noon.isoformat(), "entered": now.isoformat(timespec="seconds")}
+
+
+def _nearest_weight(subject: Subject | None, day: date, ignoring: int = 0) -> float | None:
+    if subject is None:
+        return None
+    others = [entry for n, entry in standing(subject.entries()).items() if n != ignoring]
+    near = min(reversed(weighings(others)), key=lambda each: abs(each[0] - day), default=None)
+    return near[1] if near else subject.details().get("baseline_weight_kg")
+
+
+def _weight_kg(text: str, known_kg: float | None, confirm: Confirm) -> float:
+    kg = typed.amount(text, "a weight", typed.KG, 0.005, 100)
+    if known_kg is None and kg > _HEAVIEST_KG:
+        _question(confirm, f"{kg:g} kg is more than a monkey weighs. For grams, type {kg:g}g.")
+    if known_kg is not None and abs(kg / known_kg - 1) > _WEIGHT_JUMP:
+        _question(confirm, f"{kg:g} kg is far from its other weight, {known_kg:g} kg.")
+    return kg
+
+
+def _volume_ml(text: str, known_kg: float | None, confirm: Confirm) -> float:
+    ml = typed.amount(text, "a volume", typed.ML, 0, 5000)
+    if ml > (_MOST_ML if known_kg is None else _MOST_ML_PER_KG * known_kg):
+        animal = "one animal" if known_kg is None else f"an animal of {known_kg:g} kg"
+        _question(confirm, f"{ml:g} mL is a great deal for {animal}.")
+    return ml
+
+
+def enter(
+    subject: Subject, kind: str, text: str | None, day: str | None, note: str, confirm: Confirm
+) -> None:
+    """Record a `weigh` or a `give`. A `give` with no amount is a day of free water."""
+    fields = _dated(day, confirm) | ({"note": note} if note else {})
+    known_kg = _nearest_weight(subject, day_of(fields) if "time" in fields else wall_clock().date())
+    subject.record(kind, **fields, **_measure(kind, text, known_kg, confirm))
+
+
+def _measure(
+    kind: str, text: str | None, known_kg: float | None, confirm: Confirm
+) -> dict[str, Any]:
+    if text is None:
+        return {"ml": 0.0, "free_water": True}
+    if kind == "weigh":
+        return {"weight_kg": _weight_kg(text, known_kg, confirm)}
+    return {"ml": _volume_ml(text, known_kg, confirm), "free_water": False}
+
+
+def _correctable(subject: Subject, number: int) -> dict[str, Any]:
+    entries = subject.entries()
+    if entries.get(number, {}).get("kind") not in ("weigh", "give"):
+        raise UserError(
+            f"{subject.id} has no weighing or top-up numbered {number}. `choicerig subject show` "
+            "lists them. Details are changed with `choicerig subject set`."
+        )
+    for later, entry in entries.items():
+        if entry.get("corrects") == number:
+            remedy = "Enter it anew" if entry["kind"] == "cancel" else "Correct that one"
+            raise UserError(f"Entry {number} was already replaced by entry {later}. {remedy}.")
+    return entries[number]
+
+
+def correct(
+    subject: Subject, number: int, text: str | None, day: str | None, note: str, confirm: Confirm
+) -> str:
+    """Replace an entry's amount, day or note, and keep the rest. Returns what it had said."""
+    wrong = _correctable(subject, number)
+    now = wall_clock().isoformat(timespec="seconds")
+    fields = wrong | {"entered": now, "corrects": number} | ({"note": note} if note else {})
+    if day is not None:
+        fields |= {"time": now} | _dated(day, confirm)
+    if text is not None:
+        known_kg = _nearest_weight(subject, day_of(fields), ignoring=number)
+        fields |= _measure(wrong["kind"], text, known_kg, confirm)
+    subject.record(**fields)
+    return f"{describe(wrong)} on {day_of(wrong)}"
+
+
+def cancel(subject: Subject, number: int, note: str) -> str:
+    """Strike an entry out. Returns what it had said."""
+    wrong = _correctable(subject, number)
+    subject.record("cancel", corrects=number, note=note)
+    return f"{describe(wrong)} on {day_of(wrong)}"
+
+
+def read_details(
+    subject: Subject | None, given: Mapping[str, str | None], confirm: Confirm
+) -> dict[str, Any]:
+    """The details that were typed, as they are stored. `subject` is None for a new animal."""
+    readers: dict[str, Callable[[str], object]] = {
+        "species": str.strip,
+        "sex": typed.sex,
+        "date_of_birth": lambda text: typed.past_day(text).isoformat(),
+        "minimum_ml_per_kg": lambda text: typed.amount(
+            text, "a daily minimum", {"ml/kg": 1.0, "ml/kg/day": 1.0, "ml": 1.0}, 1, 200
+        ),
+        "baseline_weight_kg": lambda text: _weight_kg(
+            text, _nearest_weight(subject, wall_clock().date()), confirm
+        ),
+        "max_weight_loss_percent": lambda text: typed.amount(
+            text, "a weight-loss limit", {"%": 1.0}, 1, 50
+        ),
+        "phase": lambda text: _phase(text, confirm),
+        "stage": lambda text: _stage(subject, text, confirm),
+    }
+    return {key: readers[key](text) for key, text in given.items() if text is not None}
+
+
+def set_details(
+    subject: Subject, given: Mapping[str, str | None], day: str | None, confirm: Confirm
+) -> dict[str, Any]:
+    """Record details, in force from `day`, and return them as stored."""
+    details = read_details(subject, given, confirm)
+    if not details:
+        raise UserError("Give something to set. `choicerig subject set --help` lists the details.")
+    if day is not None and details.keys() & {"phase", "stage"}:
+        raise UserError("A phase or stage begins with the next session, so leave out --date.")
+    subject.record("set", **details, **_dated(day, confirm))
+    return details
+
+
+def _phase(text: str, confirm: Confirm) -> str:
+    name, usual = typed.phase(text), ("before_surgery", "after_surgery")
+    if name not in usual and (near := get_close_matches(name.lower(), usual, n=1, cutoff=0.7)):
+        _question(confirm, f"A task that waits for '{near[0]}' will not take '{name}' for it.")
+    return name
+
+
+def last_curriculum(subject: Subject) -> Protocol | None:
+    """The protocol of its latest training session."""
+    protocols = (read_setup(folder).protocol for folder in reversed(subject.sessions()))
+    return next((each for each in protocols if each.curriculum), None)
+
+
+def _stage(subject: Subject | None, text: str, confirm: Confirm) -> str:
+    if not typed.bare(text):
+        raise UserError("--stage needs the name of a stage in the curriculum's file.")
+    curriculum = last_curriculum(subject) if subject else None
+    if curriculum is None:
+        return text.strip()
+    names = [stage.name for stage in curriculum.stages]
+    for name in sorted(names, key=lambda name: name != text):
+        if typed.bare(name) == typed.bare(text):
+            return name
+    if typed.bare(text) == typed.bare(curriculum.leads_to or ""):
+        raise UserError(
+            f"{curriculum.leads_to} is a protocol, so there is no stage to record. "
+            f"Start it with `choicerig run {curriculum.leads_to}`."
+        )
+    _question(
+        confirm,
+        f"{curriculum.name} has no stage '{text}'.{suggest(text, names)} "
+        f"Its stages are {', '.join(names)}.",
+    )
+    return text.strip()

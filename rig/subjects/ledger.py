@@ -1,0 +1,246 @@
+"""An animal's fluid and weight, day by day, worked out from its journals and records."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import date, datetime, timedelta
+from pathlib import Path
+from typing import Any, Literal
+
+from rig.errors import UserError
+from rig.session.summary import Summary, summarise
+from rig.subjects.registry import Subject, append_line, read_lines, standing, wall_clock
+
+Entry = dict[str, Any]
+_CALIBRATION_FLUID = "calibration-fluid.jsonl"
+_STALE_WEIGHT_DAYS = 7
+
+
+@dataclass
+class Day:
+    """One local day. The weight is the latest up to it, and the limits are those then in force."""
+
+    date: date
+    confirmed_ml: float = 0.0
+    unknown_ml: float = 0.0
+    by_hand_ml: float = 0.0
+    free_water: bool = False
+    has_entry: bool = False
+    """Whether anything at all is recorded of its fluid."""
+    rigs: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    weight_kg: float | None = None
+    weighed: "date | None" = None
+    baseline_weight_kg: float | None = None
+    minimum_ml_per_kg: float | None = None
+    max_weight_loss_percent: float | None = None
+
+    @property
+    def total_ml(self) -> float:
+        """What it certainly had. Unknown fluid may never have flowed, so it is left out."""
+        return self.confirmed_ml + self.by_hand_ml
+
+    @property
+    def minimum_ml(self) -> float | None:
+        if self.minimum_ml_per_kg is None or self.weight_kg is None:
+            return None
+        return self.minimum_ml_per_kg * self.weight_kg
+
+    @property
+    def owed_ml(self) -> float | None:
+        """None if it cannot be known."""
+        if self.free_water:
+            return 0.0
+        minimum = self.minimum_ml
+        return None if minimum is None else max(0.0, round(minimum - self.total_ml, 3))
+
+    @property
+    def loss_percent(self) -> float | None:
+        """Negative for a gain."""
+        if self.weight_kg is None or self.baseline_weight_kg is None:
+            return None
+        return round(100 * (1 - self.weight_kg / self.baseline_weight_kg), 6)
+
+    @property
+    def too_light(self) -> bool:
+        loss, limit = self.loss_percent, self.max_weight_loss_percent
+        return loss is not None and limit is not None and loss >= limit
+
+
+@dataclass(frozen=True)
+class Ledger:
+    """`days` has no gaps, from the first record to today."""
+
+    subject: Subject
+    days: list[Day]
+    today: Day
+    sessions: dict[Path, Summary]
+    unreadable: list[str]
+    """Why each session that counts for nothing here could not be read."""
+
+
+def day_of(entry: Entry) -> date:
+    """The local day that an entry is about, wherever it is read."""
+    return datetime.fromisoformat(entry["time"]).date()
+
+
+def describe(entry: Entry) -> str:
+    """A weighing or a top-up, in a few words."""
+    if entry["kind"] == "weigh":
+        return f"weighed {entry['weight_kg']:g} kg"
+    return "free access to water" if entry.get("free_water") else f"given {entry['ml']:g} mL"
+
+
+def record_calibration_reward(
+    subject: Subject, rig: str, ml: float, status: Literal["ordered", "confirmed", "refused"]
+) -> None:
+    """Call this before a reward is sent, and again with its verdict. The caller holds the claim."""
+    entry = {"time": wall_clock().isoformat(timespec="seconds"), "rig": rig, "ml": ml}
+    append_line(subject.folder / _CALIBRATION_FLUID, entry | {"status": status})
+
+
+def read_ledger(subject: Subject) -> Ledger:
+    """This writes nothing, so the animal may be in a session."""
+    days: dict[date, Day] = {}
+
+    def on(day: date) -> Day:
+        return days.setdefault(day, Day(day))
+
+    sessions, unreadable = {}, []
+    for folder in subject.sessions():
+        try:
+            sessions[folder] = summarise(folder)
+        except (UserError, OSError) as error:
+            unreadable.append(f"{folder.name} is not counted: {error}")
+    for when, rig, confirmed_ml, unknown_ml in _rig_fluid(subject, list(sessions.values())):
+        day = on(when)
+        day.confirmed_ml = round(day.confirmed_ml + confirmed_ml, 9)
+        day.unknown_ml = round(day.unknown_ml + unknown_ml, 9)
+        day.has_entry = True
+        day.rigs += [] if rig in day.rigs else [rig]
+
+    entries = subject.entries()
+    for entry in standing(entries).values():
+        day = on(day_of(entry))
+        if entry["kind"] == "give":
+            day.by_hand_ml = round(day.by_hand_ml + entry["ml"], 9)
+            day.free_water |= entry.get("free_water", False)
+            day.has_entry = True
+        day.notes += [entry["note"]] if entry.get("note") else []
+    today = on(wall_clock().date())
+    first, last = min(days), max(days)
+    in_order = [on(first + timedelta(days=n)) for n in range((last - first).days + 1)]
+    for entry in entries.values():
+        if wrong := entries.get(entry.get("corrects", 0)):
+            cancelled = entry["kind"] == "cancel"
+            verdict = "cancelled" if cancelled else f"corrected to {describe(entry)}"
+            why = f": {entry['note']}" if cancelled and entry.get("note") else ""
+            on(max(first, day_of(wrong))).notes.append(
+                f"entry {entry['corrects']} ({describe(wrong)}) was {verdict}{why}"
+            )
+    _carry_forward(in_order, list(standing(entries).values()))
+    return Ledger(subject, in_order, today, sessions, unreadable)
+
+
+def _rig_fluid(
+    subject: Subject, sessions: list[Summary]
+) -> Iterator[tuple[date, str, float, float]]:
+    """The day, the rig, and what to add to the confirmed and the unknown millilitres."""
+    for session in sessions:
+        yield session.started.date(), session.rig, 0.0, 0.0
+        for day, fluid in session.fluid.items():
+            yield day, session.rig, fluid.confirmed_ml, fluid.unknown_ml
+    ordered = date.min
+    for entry in read_lines(subject.folder / _CALIBRATION_FLUID, "time", "rig", "ml", "status"):
+        ml, status = entry["ml"], entry["status"]
+        if status == "ordered":
+            ordered = day_of(entry)
+            yield ordered, entry["rig"], 0.0, ml
+        else:
+            yield ordered, entry["rig"], ml if status == "confirmed" else 0.0, -ml
+
+
+def weighings(records: list[Entry]) -> list[tuple[date, float]]:
+    """By day, and within a day in the order typed."""
+    found = [(day_of(each), each["weight_kg"]) for each in records if each["kind"] == "weigh"]
+    return sorted(found, key=lambda pair: pair[0])
+
+
+def _carry_forward(days: list[Day], records: list[Entry]) -> None:
+    weights = weighings(records)
+    by_day = dict(weights)
+    latest: tuple[date, float] | tuple[None, None] = (None, None)
+    for day in days:
+        latest = (day.date, by_day[day.date]) if day.date in by_day else latest
+        day.weighed, day.weight_kg = latest
+        day.baseline_weight_kg = by_day[weights[0][0]] if weights else None
+    for key in ("baseline_weight_kg", "minimum_ml_per_kg", "max_weight_loss_percent"):
+        changes = [each for each in records if each["kind"] == "set" and key in each]
+        for number, change in enumerate(changes):
+            # The first value also covers the days before it. Later ones leave the past alone.
+            since = day_of(change) if number else date.min
+            for day in days:
+                if day.date >= since:
+                    setattr(day, key, change[key])
+
+
+def closing_line(subject: Subject) -> str:
+    """Today's fluid and the top-up still owed, or what must be recorded for that to be known."""
+    try:
+        return todays_line(read_ledger(subject))
+    except (UserError, OSError) as error:  # a session must still end in good order
+        return f"The top-up owed to {subject.id} is not known: {error}"
+
+
+def todays_line(ledger: Ledger) -> str:
+    """`closing_line`, for a ledger that has been read."""
+    subject, day = ledger.subject, ledger.today
+    text = f"{subject.id}{' (simulated)' if subject.simulated else ''} has had "
+    text += f"{day.total_ml:.2f} mL today"
+    if day.unknown_ml:
+        text += f", not counting {day.unknown_ml:.2f} mL that may not have flowed"
+
+    def command(verb: str, rest: str) -> str:
+        return (
+            f'\n  choicerig subject {verb} {subject.id} {rest} --data "{subject.folder.parents[1]}"'
+        )
+
+    if day.free_water:
+        text += ", and free access to water. No top-up is owed."
+    elif day.owed_ml is None:
+        text += ". The top-up owed is not known until you record "
+        missing = {}
+        if day.minimum_ml_per_kg is None:
+            missing["your approved daily minimum"] = command("set", "--minimum-ml-per-kg ML")
+        if day.weight_kg is None:
+            missing["its weight"] = command("weigh", "KG")
+        text += f"{' and '.join(missing)}:{''.join(missing.values())}"
+    else:
+        weighed = "" if day.weighed == day.date else f", weighed {day.weighed}"
+        basis = f"{day.minimum_ml:.2f} mL ({day.minimum_ml_per_kg:g} mL/kg at "
+        basis += f"{day.weight_kg:g} kg{weighed})"
+        if day.owed_ml:
+            owed = _rounded_up(day.owed_ml)
+            text += f". Top-up still owed: {owed} mL, to reach {basis}.\nOnce it is given:"
+            text += command("give", owed)
+        else:
+            text += f". No top-up is owed: its minimum is {basis}."
+    return "\n".join([text, *alerts(ledger)])
+
+
+def _rounded_up(ml: float) -> str:
+    """So that giving what is printed leaves nothing owed."""
+    return f"{ml + 0.0049:.2f}"
+
+
+def alerts(ledger: Ledger) -> list[str]:
+    """What needs attention today, besides the top-up."""
+    day, found = ledger.today, []
+    if day.too_light:
+        found.append(
+            f"WEIGHT LOSS: {ledger.subject.id} is {day.loss_percent:.1f}% under its baseline of "
+            f"{day.baseline_weight_kg:g} kg, and the limit is {day.max_weight_loss_percent:g}%. "
+            "Tell the veterinarian."
+        )
+    if day.weighed and (age := (day.date - day.weighed).days) > _STALE_WEIGHT_DAYS:
+        found.append(f"{ledger.subject.id} was last weighed {age} days ago. Weigh it again.")
+    return found + ledger.unreadable

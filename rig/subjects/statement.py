@@ -1,0 +1,183 @@
+"""The ledger as people read it: on the terminal, and as a CSV for the veterinarian."""
+
+import csv
+from collections.abc import Iterator, Sequence
+from datetime import date, timedelta
+from pathlib import Path
+
+from analysis.spreadsheet import as_text
+from rig.errors import UserError
+from rig.session.disk import replacing
+from rig.session.folder import read_setup
+from rig.subjects.ledger import Day, Ledger, day_of, describe, todays_line
+from rig.subjects.registry import Subject
+
+_DETAILS = {
+    "species": "Species: {}",
+    "sex": "Sex: {}",
+    "date_of_birth": "Born: {}",
+    "minimum_ml_per_kg": "Daily minimum: {:g} mL/kg",
+    "baseline_weight_kg": "Baseline weight: {:g} kg",
+    "max_weight_loss_percent": "Weight-loss limit: {:g}%",
+    "phase": "Phase: {}",
+    "stage": "Stage: {}",
+}
+_COLUMNS = (
+    *("subject", "date", "confirmed_ml", "unknown_ml", "by_hand_ml", "total_ml", "minimum_ml"),
+    *("owed_ml", "weight_kg", "weighed_on", "baseline_weight_kg", "weight_loss_percent"),
+    *("minimum_ml_per_kg", "flags", "rigs", "notes", "species", "simulated"),
+)
+_HEADINGS = ("Confirmed", "Unknown", "By hand", "Minimum", "Owed", "kg", "Loss %")
+
+
+def detail_lines(details: dict[str, object]) -> list[str]:
+    """Each detail that has a value."""
+    return [text.format(details[key]) for key, text in _DETAILS.items() if details.get(key)]
+
+
+def statement(ledger: Ledger, days: int) -> Iterator[str]:
+    """All that `subject show` prints, with this many of the latest days."""
+    subject = ledger.subject
+    yield f"{subject.id}{' (SIMULATED)' if subject.simulated else ''}, in {subject.folder}"
+    yield from (f"  {line}" for line in detail_lines(subject.details() | {"stage": None}))
+    if places := [*_places(ledger), *_unfinished(ledger)]:
+        yield from ("", *places)
+
+    shown = [day for day in ledger.days if (ledger.today.date - day.date).days < days]
+    yield f"\n{'Day (mL)':10}" + "".join(f"{heading:>10}" for heading in _HEADINGS)
+    for day in shown:
+        weighed = day.weighed == day.date
+        cells = [
+            *(f"{ml:.2f}" if ml else "-" for ml in (day.confirmed_ml, day.unknown_ml)),
+            f"{day.by_hand_ml:.2f}" if day.by_hand_ml else "-",
+            *("?" if ml is None else f"{ml:.2f}" for ml in (day.minimum_ml, day.owed_ml)),
+            *((f"{day.weight_kg:g}", f"{day.loss_percent:.1f}") if weighed else ("-", "-")),
+        ]
+        remarks = ", ".join([*day.rigs, *_flags(day, ledger.today)])
+        yield f"{day.date}{''.join(f'{cell:>10}' for cell in cells)}  {remarks}".rstrip()
+    if empty := [d.date for d in ledger.days if not d.has_entry and d.date < ledger.today.date]:
+        yield f"Days with no entry for fluid ({len(empty)}): {', '.join(_spans(empty))}"
+    if ledger.today.weight_kg is not None and "baseline_weight_kg" not in subject.details():
+        yield "No baseline weight is set, so loss counts from the first weighing."
+    if entries := list(_entries(subject, shown[0].date)):
+        yield from ("", "Entries (`choicerig subject correct` takes their numbers):", *entries)
+    yield from ("", todays_line(ledger))
+
+
+def _flags(day: Day, today: Day) -> list[str]:
+    past = day.date < today.date
+    flags = {
+        "free water": day.free_water,
+        "NO ENTRY": past and not day.has_entry,
+        "UNDER MINIMUM": past and day.has_entry and bool(day.owed_ml),
+        "WEIGHT LOSS": day.too_light,
+    }
+    return [flag for flag, raised in flags.items() if raised]
+
+
+def _spans(days: Sequence[date]) -> Iterator[str]:
+    known, step = set(days), timedelta(days=1)
+    firsts = [day for day in days if day - step not in known]
+    lasts = [day for day in days if day + step not in known]
+    for first, last in zip(firsts, lasts, strict=True):
+        yield str(first) if first == last else f"{first} to {last}"
+
+
+def _entries(subject: Subject, since: date) -> Iterator[str]:
+    entries = subject.entries()
+    struck = {
+        entry["corrects"]: "cancelled" if entry["kind"] == "cancel" else f"corrected by {number}"
+        for number, entry in entries.items()
+        if "corrects" in entry
+    }
+    for number, entry in entries.items():
+        typed_on = date.fromisoformat(entry.get("entered", entry["time"])[:10])
+        if entry["kind"] in ("weigh", "give") and typed_on >= since:
+            fate = f" [{struck[number]}]" if number in struck else ""
+            note = f": {' '.join(entry['note'].split())}" if entry.get("note") else ""
+            yield f"{number:5}  {day_of(entry)}  {describe(entry)}{fate}{note}"
+
+
+def _places(ledger: Ledger) -> Iterator[str]:
+    subject, sessions = ledger.subject, list(ledger.sessions.values())
+    trained_until = max((each.session for each in sessions if each.stage), default=0)
+    moves = [e for e in subject.records() if "stage" in e and e["after_session"] >= trained_until]
+    for protocol, last in {each.protocol: each for each in sessions}.items():
+        ours = [each for each in sessions if each.protocol == protocol]
+        blocks = [block for each in ours for block in each.blocks]
+        text = f"{protocol}: {f'stage {last.stage}, ' if last.stage else ''}{len(ours)} session"
+        text += f"{'s' * (len(ours) > 1)} to {last.started:%Y-%m-%d}, "
+        text += f"{sum(block.completed for block in blocks)} trials"
+        if blocks:
+            block = blocks[-1]
+            text += f"; last in block {block.block}, {block.correct} of {block.completed} correct"
+        yield text
+        if last.proposal and not moves:
+            yield from _proposal(ledger, last.session, last.proposal)
+    if moves:
+        yield f"Its next training session begins at stage {moves[-1]['stage']}."
+
+
+def _proposal(ledger: Ledger, session: int, proposal: str) -> Iterator[str]:
+    subject = ledger.subject
+    folder = next(folder for folder, each in ledger.sessions.items() if each.session == session)
+    if proposal == read_setup(folder).protocol.leads_to:
+        yield f"  Training is complete: it is ready for {proposal}."
+    else:
+        yield f"  Proposed: move to {proposal}. To confirm it:"
+        yield (
+            f"  choicerig subject set {subject.id} --stage {proposal} "
+            f'--data "{subject.folder.parents[1]}"'
+        )
+
+
+def _unfinished(ledger: Ledger) -> Iterator[str]:
+    folder = next(reversed(ledger.sessions), None)
+    if folder is None or ledger.sessions[folder].finished:
+        return
+    try:
+        with ledger.subject.claimed():
+            pass
+    except UserError:
+        yield f"It is at work now. Its latest session is {folder.name}."
+    else:
+        yield f'{folder.name} was interrupted. To carry on:\n  choicerig resume "{folder}"'
+
+
+def write_csv(ledgers: Sequence[Ledger], path: Path) -> None:
+    """A row for every day of every animal. It replaces no file but an earlier ledger."""
+    if path.is_file():
+        with path.open(encoding="utf-8-sig", errors="replace") as old:
+            if old.readline(1000).strip() not in ("", ",".join(_COLUMNS)):
+                raise UserError(f"{path} exists, and is not a ledger. Choose another name.")
+    try:
+        with replacing(path) as file:
+            file.write("\ufeff")  # or Excel garbles accents
+            csv.writer(file).writerows([_COLUMNS, *(row for e in ledgers for row in _rows(e))])
+    except (OSError, ValueError) as error:
+        raise UserError(
+            f"Cannot write {path}: {getattr(error, 'strerror', 'it is a folder')}. Choose another "
+            "path, or close the program that has it open."
+        ) from None
+
+
+def _rows(ledger: Ledger) -> Iterator[list[object]]:
+    subject = ledger.subject
+    species = subject.details().get("species")
+    for day in ledger.days:
+        notes = day.notes + (ledger.unreadable if day is ledger.today else [])
+        row = [
+            *(subject.id, day.date, day.confirmed_ml, day.unknown_ml, day.by_hand_ml),
+            *(day.total_ml, day.minimum_ml, day.owed_ml, day.weight_kg, day.weighed),
+            *(day.baseline_weight_kg, day.loss_percent, day.minimum_ml_per_kg),
+            *("; ".join(each) for each in (_flags(day, ledger.today), day.rigs, notes)),
+            *(species, str(subject.simulated).lower()),
+        ]
+        yield [
+            round(cell, 4)
+            if isinstance(cell, float)
+            else as_text(cell)
+            if isinstance(cell, str)
+            else cell
+            for cell in row
+        ]
