@@ -176,7 +176,7 @@ class Engine:
         sound = core.setup.rig.sound
         if schedule.blocks_done >= schedule.settings.blocks:
             core.stop = Stop("finished")
-        elif desk.end_after == "trial" or (desk.end_after and not schedule.completed):
+        elif desk.end_after == "trial" or (desk.end_after and not schedule.in_block):
             core.stop = Stop("operator", "ended by the operator")
         elif core.now >= self._time_limit_s:
             self._limit("time_limit", "the session has reached its time limit")

@@ -6,8 +6,8 @@ from typing import Protocol
 
 from hardware.scene import Stimulus
 
-BLINK_EDGE_S = 0.12
-"""A closing or opening lid throws valid samples out of the window for up to 90 ms."""
+CLOSING_S, OPENING_S = 0.12, 0.2
+"""For this long before and after the eye is lost, the lid may throw valid samples far off."""
 NOISE_S = 0.02
 """No eye can leave a window and come back this quickly."""
 
@@ -83,12 +83,12 @@ class GazeHold:
     def due(self) -> float:
         if self._away == self._suspect == inf:
             return self._end
-        return min(self._away + self._grace_s, self._suspect + BLINK_EDGE_S)
+        return min(self._away + self._grace_s, self._suspect + CLOSING_S)
 
     def see(self, t: float, x: float, y: float, kind: str) -> bool:
         if t < self._start:
             return False
-        if t >= self._away + self._grace_s or t >= self._suspect + BLINK_EDGE_S:
+        if t >= self._away + self._grace_s or t >= self._suspect + CLOSING_S:
             return self._broken()
         if self._held.contains(x, y):
             if self._suspect == self._away and t - self._away <= NOISE_S:
@@ -103,7 +103,7 @@ class GazeHold:
                 self._lost, self._suspect = t, inf
             elif any(other.contains(x, y) for other in self._others):
                 return self._broken()
-            elif t - self._lost > BLINK_EDGE_S:
+            elif t - self._lost > OPENING_S:
                 self._suspect = min(self._suspect, t)
         self._overdue = t >= self._end
         return False

@@ -41,6 +41,11 @@ class Schedule:
         self._cues_seen = False
         self.completed = self._correct = 0
 
+    @property
+    def in_block(self) -> bool:
+        """Whether the present block has had an attempt."""
+        return self._plans is not None
+
     def _key(self) -> str:
         return f"{self._setup.seed}/{self._setup.session}/{self.blocks_done}"
 

@@ -87,7 +87,7 @@ def with_history(setup: Setup, subject: Subject, summaries: Sequence[Summary]) -
 def rehearsed(setup: Setup, tasks: Tasks) -> Needs:
     """Find now whatever would otherwise fail in front of the animal."""
     _, needs = Schedule(setup, tasks).rehearse(setup.stage, {})
-    if resolve(setup.protocol.models) and needs.options != 2:
+    if setup.protocol.models and resolve(setup.protocol.models) and needs.options != 2:
         raise UserError(
             f"The fitter takes two options only, and this task offers {needs.options}. "
             "Remove `models` from the protocol."
