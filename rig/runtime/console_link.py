@@ -6,6 +6,7 @@ It reads the session's files for itself. Over its pipe come only commands, and s
 import time
 from multiprocessing.connection import Connection
 from pathlib import Path
+from typing import NamedTuple
 
 from hardware.child import Child, spawn
 from rig.engine.inputs import Operator
@@ -13,7 +14,16 @@ from rig.engine.inputs import Operator
 ALIVE, CLOSED = "alive", "closed"
 _START_S = 60.0
 _HUNG_S = 5.0
+_SOUND_S = 30.0
+"""A console that lived this long had started well, whatever became of it."""
 _TRIES = 3
+_REOPEN = "press o here to open it again"
+
+
+class Unavailable(NamedTuple):
+    """The console's last word when starting it again would not help."""
+
+    reason: str
 
 
 class ConsoleLink:
@@ -21,7 +31,7 @@ class ConsoleLink:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._expected_s = 0.0
+        self._opened_s = self._expected_s = 0.0
         self._failed_starts = 0
         self.child: Child | None = None
 
@@ -29,7 +39,8 @@ class ConsoleLink:
         """Open the console, unless it is open."""
         if self.child is None:
             self.child = spawn(_serve, self._folder)
-            self._expected_s = time.monotonic() + _START_S
+            self._opened_s = time.monotonic()
+            self._expected_s = self._opened_s + _START_S
 
     def poll(self) -> tuple[list[Operator], str]:
         """The commands that have come, and any news of the console itself."""
@@ -39,12 +50,20 @@ class ConsoleLink:
         try:
             while self.child.pipe.poll():
                 message = self.child.pipe.recv()
-                self._expected_s, self._failed_starts = time.monotonic() + _HUNG_S, 0
+                self._expected_s = time.monotonic() + _HUNG_S
+                if time.monotonic() - self._opened_s > _SOUND_S:
+                    self._failed_starts = 0
                 if isinstance(message, Operator):
                     commands.append(message)
                 elif message == CLOSED:
                     self.close()
-                    return commands, "was closed: press o here to open it again"
+                    return commands, f"was closed: {_REOPEN}"
+                elif isinstance(message, Unavailable):
+                    self.close()
+                    return (
+                        commands,
+                        f"cannot be shown: {message.reason}\nUse the keys, or {_REOPEN}",
+                    )
             if time.monotonic() < self._expected_s:
                 return commands, ""
         except (EOFError, OSError):
@@ -52,7 +71,8 @@ class ConsoleLink:
         self.close()
         self._failed_starts += 1
         if self._failed_starts > _TRIES:
-            return commands, "cannot start, so use the keys here"
+            self._failed_starts = 0
+            return commands, f"keeps failing. Use the keys, or {_REOPEN}"
         self.open()
         return commands, "died or hung, and was restarted"
 

@@ -1,0 +1,61 @@
+"""The console's process. Qt is imported only once it is known that it can be."""
+
+import ctypes
+import os
+import sys
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from pathlib import Path
+
+import psutil
+
+from rig.console import placement
+from rig.runtime.console_link import Unavailable
+from rig.session.folder import read_setup
+
+_PACKAGES = (
+    "libegl1 libxkbcommon-x11-0 libdbus-1-3 libxcb-cursor0 libxcb-icccm4 libxcb-image0 "
+    "libxcb-keysyms1 libxcb-render-util0 libxcb-shape0"
+)
+
+
+def serve(pipe: Connection, folder: Path) -> None:
+    """Show the session in `folder` until the operator closes the window."""
+    _give_way()
+    try:
+        _load_qt()
+    except (ImportError, OSError) as error:
+        remedy = f"On Debian or Ubuntu: sudo apt install {_PACKAGES}"
+        if sys.platform != "linux" or isinstance(error, ModuleNotFoundError):
+            remedy = "Run: pip install --force-reinstall pyqt6"
+        pipe.send(Unavailable(f"Qt does not load ({error}). {remedy}"))
+        return
+    from rig.console.desktop import run
+
+    setup = read_setup(folder)
+    run(pipe, folder, setup, placement.animals_monitor(setup.rig))
+
+
+def _give_way() -> None:
+    """Yield to the controller, but not so far that a busy computer makes the console seem hung."""
+    if sys.platform == "win32":
+        psutil.Process().nice(psutil.BELOW_NORMAL_PRIORITY_CLASS)
+    else:
+        os.nice(5)
+    if sys.platform == "linux":  # its wake-ups then never take the core from another process
+        with suppress(OSError):
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+
+
+def _load_qt() -> None:
+    # Importing OpenCV, which PsychoPy brings, points these at its own copy of Qt 5.
+    for name in ("QT_QPA_PLATFORM_PLUGIN_PATH", "QT_QPA_FONTDIR"):
+        os.environ.pop(name, None)
+    os.environ["PYQTGRAPH_QT_LIB"] = "PyQt6"
+    from PyQt6 import QtCore, QtWidgets  # noqa: F401
+
+    if sys.platform == "linux":
+        os.environ["QT_QPA_PLATFORM"] = "xcb"  # under Wayland a window cannot choose its monitor
+        # Qt would abort, without naming the library that its plugin lacks.
+        plugins = QtCore.QLibraryInfo.path(QtCore.QLibraryInfo.LibraryPath.PluginsPath)
+        ctypes.CDLL(str(Path(plugins, "platforms", "libqxcb.so")))

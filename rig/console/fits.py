@@ -1,0 +1,102 @@
+"""The fits so far, read from fits.csv as it grows."""
+
+import csv
+from contextlib import suppress
+from dataclasses import dataclass, field
+from math import inf, isfinite, nan
+from pathlib import Path
+from typing import NamedTuple
+
+from rig.console.tail import Lines
+from rig.engine.setup import Setup
+from rig.runtime.fits import NAME
+
+_KEPT = 60
+
+
+class Estimate(NamedTuple):
+    """A parameter, and its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+class Fit(NamedTuple):
+    """One model's fit. `bic` is infinite if it failed."""
+
+    bic: float
+    parameters: dict[str, Estimate]
+    flags: str
+
+
+@dataclass
+class Round:
+    """Every model's fit after one block."""
+
+    session: int
+    block: int
+    trials: float
+    estimated_reversal: float
+    models: dict[str, Fit] = field(default_factory=dict)
+
+    def ranking(self) -> list[str]:
+        """The lowest BIC first."""
+        return sorted(self.models, key=lambda name: self.models[name].bic)
+
+
+class FitHistory:
+    """The latest rounds, oldest first.
+
+    A protocol that is fitted over the animal's history also shows its earlier days, since today's
+    fit may come only as the session ends.
+    """
+
+    def __init__(self, folder: Path, setup: Setup) -> None:
+        self.rounds: list[Round] = []
+        self._today = _Table(folder, setup.session)
+        if setup.protocol.fit_over == "history":
+            days = folder.parent.glob(f"[0-9][0-9][0-9][0-9]_????-??-??_{setup.protocol.name}")
+            for day in sorted(each for each in days if each.name < folder.name)[-_KEPT:]:
+                self._read(_Table(day, int(day.name[:4])))
+
+    def update(self) -> bool:
+        """Read what is new. Returns whether there was anything."""
+        return self._read(self._today)
+
+    def _read(self, table: "_Table") -> bool:
+        found = False
+        while rows := table.more():
+            found = True
+            for row in rows:
+                with suppress(KeyError, ValueError):  # as a spreadsheet may have saved it
+                    self._add(table.session, row)
+        return found
+
+    def _add(self, session: int, row: dict[str, str]) -> None:
+        def number(column: str) -> float:
+            return float(row.get(column) or nan)
+
+        block, model, bic = int(row["block"]), row["model"], number("bic")
+        parameters = {
+            name: Estimate(number(name), number(f"{name}_low"), number(f"{name}_high"))
+            for name in row
+            if f"{name}_low" in row and isfinite(number(name))
+        }
+        if not self.rounds or (self.rounds[-1].session, self.rounds[-1].block) != (session, block):
+            new = Round(session, block, number("n_trials"), number("estimated_reversal"))
+            self.rounds = [*self.rounds[1 - _KEPT :], new]
+        fit = Fit(bic if isfinite(bic) else inf, parameters, row.get("flags", ""))
+        self.rounds[-1].models[model] = fit
+
+
+class _Table:
+    def __init__(self, folder: Path, session: int) -> None:
+        self.session = session
+        self._lines = Lines(folder / NAME)
+        self._header: list[str] = []
+
+    def more(self) -> list[dict[str, str]]:
+        rows = csv.reader(line.decode("utf-8-sig", "replace") for line in self._lines.more())
+        self._header = self._header or next(rows, [])
+        return [dict(zip(self._header, row, strict=False)) for row in rows]

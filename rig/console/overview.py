@@ -1,0 +1,77 @@
+"""The main figures, and the log."""
+
+from html import escape
+from itertools import islice
+
+from PyQt6.QtCore import Qt
+from PyQt6.QtGui import QResizeEvent, QTextCursor
+from PyQt6.QtWidgets import QHBoxLayout, QPlainTextEdit, QWidget
+
+from rig.console import theme
+from rig.console.parts import Tile
+from rig.console.state import LOG_LINES, State, as_clock
+
+_NOTHING = "-"
+
+
+class Figures(QWidget):
+    """What an operator wants at a glance."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        names = ("Block", "Trial", "Correct", "Fluid", "Reward size", "Time")
+        self.tiles = {name: Tile(name) for name in names}
+        row = QHBoxLayout(self)
+        row.setContentsMargins(0, 0, 0, 0)
+        for name, tile in self.tiles.items():
+            row.addWidget(tile, 4 if name == "Fluid" else 3)
+
+    def put(self, state: State, now_s: float) -> None:
+        """Show the session as it stands."""
+        s, tally, tiles, dosing = state.settings, state.tally, self.tiles, state.setup.dosing
+        tiles["Block"].put(
+            str(state.block or _NOTHING), f"{state.blocks_done} of {s['blocks']} done today"
+        )
+        tiles["Trial"].put(
+            f"{state.trial} / {s['block_trials']}", f"{tally.results['completed']:,} completed"
+        )
+        tiles["Correct"].put(
+            f"{tally.correct / tally.scored:.0%}" if tally.scored else _NOTHING,
+            f"{tally.correct:,} of {tally.scored:,}" if tally.scored else "",
+        )
+        remark = f"{state.manual_ml:.2f} by hand, cap {dosing.max_ml_per_session:g}"
+        if state.unknown_ml:
+            remark = f"{state.unknown_ml:.2f} of it unconfirmed"
+        tiles["Fluid"].put(f"{state.fluid_ml:.2f} mL", remark)
+        if s["reward_ml"] is None:
+            size = f"{s['reward_s']:g} s", f"{dosing.ml(s['reward_s']):.3g} mL"
+        else:
+            size = f"{s['reward_ml']:g} mL", f"flows {1000 * dosing.seconds(s['reward_ml']):.0f} ms"
+        tiles["Reward size"].put(*size)
+        limit = as_clock(60 * s["time_limit_min"])
+        tiles["Time"].put(as_clock(now_s - state.gaps_s), f"limit {limit}")
+
+
+class Log(QPlainTextEdit):
+    """The latest news, commands and notes."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.setReadOnly(True)
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.setMaximumBlockCount(LOG_LINES)
+        self.setMinimumHeight(30)
+        self._shown = 0
+
+    def resizeEvent(self, event: QResizeEvent | None) -> None:
+        super().resizeEvent(event)
+        self.moveCursor(QTextCursor.MoveOperation.End)  # a banner must not hide the latest line
+
+    def put(self, state: State) -> None:
+        """Add the lines that are new."""
+        for line in islice(state.log, max(0, len(state.log) - state.logged + self._shown), None):
+            self.appendHtml(
+                f'<span style="color: {theme.MUTED}">{as_clock(line.t)}</span>&nbsp; '
+                f'<span style="color: {theme.TONES[line.tone]}">{escape(line.text)}</span>'
+            )
+        self._shown = state.logged

@@ -1,0 +1,163 @@
+"""The small widgets that the panels are made of."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from PyQt6.QtCore import QRectF, QSize, Qt, pyqtSignal
+from PyQt6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPalette
+from PyQt6.QtWidgets import (
+    QFrame,
+    QHBoxLayout,
+    QLabel,
+    QPushButton,
+    QSizePolicy,
+    QVBoxLayout,
+    QWidget,
+)
+
+from rig.console import theme
+
+_ROW_PX, _TIGHTEST_ROW_PX = 23, 15
+
+
+def label(text: str = "", style: str = "", *, shrinks: bool = False) -> QLabel:
+    """Plain text, never markup. One that `shrinks` cannot push the window onto another monitor."""
+    made = QLabel(text)
+    made.setTextFormat(Qt.TextFormat.PlainText)
+    made.setObjectName(style)
+    if shrinks:
+        made.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+    return made
+
+
+def write(shown: QLabel, text: str, colour: str) -> None:
+    """Set a label's text and colour."""
+    shown.setText(text)
+    palette = shown.palette()
+    if palette.color(QPalette.ColorRole.WindowText) != QColor(colour):
+        palette.setColor(QPalette.ColorRole.WindowText, QColor(colour))
+        shown.setPalette(palette)
+
+
+def button(text: str, action: Callable[[], None], style: str = "") -> QPushButton:
+    """It never has the focus, so Space and Enter cannot press it by accident."""
+    made = QPushButton(text)
+    made.setObjectName(style)
+    made.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    made.clicked.connect(lambda: action())
+    return made
+
+
+class Card(QFrame):
+    """A panel under a heading. More can be added to `top`, beside the heading, and to `body`."""
+
+    def __init__(self, heading: str, content: QWidget | None = None) -> None:
+        super().__init__()
+        self.setObjectName("card")
+        self.heading = label(heading, "heading", shrinks=True)
+        self.top, self.body = QHBoxLayout(), QVBoxLayout(self)
+        self.top.addWidget(self.heading, 1)
+        self.body.setContentsMargins(10, 6, 10, 6)
+        self.body.setSpacing(3)
+        self.body.addLayout(self.top)
+        if content:
+            self.body.addWidget(content, 1)
+
+
+class Tile(Card):
+    """One figure, and a remark under it."""
+
+    def __init__(self, heading: str) -> None:
+        super().__init__(heading)
+        self._figure, self._remark = (label("", each, shrinks=True) for each in ("figure", "muted"))
+        self.body.setSpacing(0)
+        self.body.addWidget(self._figure)
+        self.body.addWidget(self._remark)
+
+    def put(self, figure: str, remark: str) -> None:
+        """Show these."""
+        self._figure.setText(figure)
+        self._remark.setText(remark)
+
+
+class Banner(QFrame):
+    """Lines across the window, which take no room while there are none."""
+
+    def __init__(self, style: str, answer: QPushButton | None = None) -> None:
+        super().__init__()
+        self.setObjectName(style)
+        self.text = label(shrinks=True)
+        row = QHBoxLayout(self)
+        row.setContentsMargins(12, 4, 6, 4)
+        row.addWidget(self.text, 1)
+        if answer:
+            row.addWidget(answer)
+        self.hide()
+
+    def put(self, lines: Sequence[str]) -> None:
+        """Show these, each cut to the window's width. The log has them whole."""
+        self.setVisible(bool(lines))
+        metrics, width = self.text.fontMetrics(), self.text.width()
+        flat = (" ".join(line.splitlines()) for line in lines)
+        cut = (metrics.elidedText(line, Qt.TextElideMode.ElideMiddle, width) for line in flat)
+        self.text.setText("\n".join(cut))
+
+
+class Bar(NamedTuple):
+    """A row of `Bars`."""
+
+    name: str
+    figure: str
+    share: float
+    colour: str
+    chosen: bool = False
+
+
+class Bars(QWidget):
+    """Named figures, each over a bar. A click gives the row's number."""
+
+    clicked = pyqtSignal(int)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.bars: Sequence[Bar] = ()
+
+    def put(self, bars: Sequence[Bar]) -> None:
+        """Show these."""
+        if bars != self.bars:
+            self.bars = bars
+            self.updateGeometry()
+            self.update()
+
+    def minimumSizeHint(self) -> QSize:
+        return QSize(120, _TIGHTEST_ROW_PX * len(self.bars))
+
+    def _row_px(self) -> int:
+        return max(1, min(_ROW_PX, self.height() // max(1, len(self.bars))))
+
+    def paintEvent(self, event: QPaintEvent | None) -> None:
+        painter, row_px = QPainter(self), self._row_px()
+        font = painter.font()
+        font.setPixelSize(12)
+        for row, bar in enumerate(self.bars):
+            whole = QRectF(0, row * row_px, self.width() - 1, row_px - 2)
+            fill = QColor(bar.colour)
+            fill.setAlpha(110)
+            painter.fillRect(whole, QColor(theme.RAISED))
+            painter.fillRect(whole.adjusted(0, 0, (bar.share - 1) * whole.width(), 0), fill)
+            font.setBold(bar.chosen)
+            painter.setFont(font)
+            painter.setPen(QColor(theme.TEXT))
+            if bar.chosen:
+                painter.drawRect(whole)
+            inside, metrics = whole.adjusted(5, -2, -5, 2), painter.fontMetrics()
+            room = int(inside.width()) - metrics.horizontalAdvance(f" {bar.figure}")
+            name = metrics.elidedText(bar.name, Qt.TextElideMode.ElideRight, room)
+            middle = Qt.AlignmentFlag.AlignVCenter
+            painter.drawText(inside, middle, name)
+            painter.drawText(inside, middle | Qt.AlignmentFlag.AlignRight, bar.figure)
+        painter.end()
+
+    def mousePressEvent(self, event: QMouseEvent | None) -> None:
+        if event and (row := int(event.position().y()) // self._row_px()) < len(self.bars):
+            self.clicked.emit(row)

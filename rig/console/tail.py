@@ -1,0 +1,50 @@
+"""Follow a session's files while the controller writes them."""
+
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rig.engine.inputs import Event
+from rig.session import samples
+
+_CHUNK_BYTES = 1 << 18
+_UNSHOWN = tuple(f'{{"event":"{name}"'.encode() for name in ("input", "flip", "held", "sent"))
+_TOUCH = b'"input":"touch"'
+
+
+class Lines:
+    """A file of lines that only grows. It need not exist yet."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._offset = path, 0
+        self.share_read = 1.0
+        """Under 1 while whole lines may be waiting."""
+
+    def more(self) -> list[bytes]:
+        """The next whole lines, about a chunk of them. One still being written has to wait."""
+        lines: list[bytes] = []
+        size = 0
+        with suppress(OSError):  # a spreadsheet may hold the file
+            if (size := self._path.stat().st_size) > self._offset:
+                with self._path.open("rb") as file:
+                    file.seek(self._offset)
+                    lines = [line for line in file.readlines(_CHUNK_BYTES) if line.endswith(b"\n")]
+        taken = sum(map(len, lines))
+        self._offset += taken
+        self.share_read = min(1.0, self._offset / size) if taken >= _CHUNK_BYTES else 1.0
+        return lines
+
+
+def events_in(lines: list[bytes]) -> Iterator[Event]:
+    """The journal's records, less those that the console has no use for."""
+    return (json.loads(line) for line in lines if not line.startswith(_UNSHOWN) or _TOUCH in line)
+
+
+def latest_gaze(folder: Path, run: int, count: int) -> NDArray[np.float64]:
+    """Rows of time, x and y, before any recentring."""
+    records = samples.read(samples.path(folder, "gaze", run))[-count:]
+    return np.column_stack([np.asarray(records[name]) for name in ("t", "x_deg", "y_deg")])

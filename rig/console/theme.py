@@ -1,0 +1,56 @@
+"""How the console looks. It is dark, since it often stands in a darkened room."""
+
+from PyQt6.QtGui import QColor, QPalette
+from PyQt6.QtWidgets import QApplication
+
+BACK, CARD, RAISED, EDGE = "#14171c", "#1e232b", "#2c333e", "#46505e"
+TEXT, MUTED = "#e8ebf0", "#9aa5b4"
+# After Okabe and Ito, so that colour-blind operators can tell them apart.
+BLUE, GREEN, AMBER, RED, PINK = "#56b4e9", "#2fc79b", "#f0b030", "#ff7a66", "#e08fc0"
+TONES = {"plain": TEXT, "good": GREEN, "warning": AMBER, "bad": RED}
+
+_SHEET = f"""
+#card {{ background: {CARD}; border-radius: 6px; }}
+#title {{ font-size: 17px; font-weight: bold; }}
+#figure {{ font-size: 19px; font-weight: bold; }}
+#heading {{ color: {MUTED}; font-size: 12px; font-weight: bold; }}
+#muted {{ color: {MUTED}; font-size: 12px; }}
+#simulated {{ background: {PINK}; color: black; font-weight: bold; padding: 4px 10px;
+              border-radius: 4px; }}
+#alarm {{ background: #b3261e; border-radius: 6px; }}
+#alarm QLabel {{ color: white; font-size: 14px; font-weight: bold; }}
+#warning {{ background: {AMBER}; border-radius: 6px; }}
+#warning QLabel {{ color: black; font-weight: bold; }}
+#proposal {{ background: #14567d; border-radius: 6px; }}
+#proposal QLabel {{ color: white; font-weight: bold; }}
+QPushButton {{ background: {RAISED}; border: 1px solid {EDGE}; border-radius: 5px;
+               padding: 7px 8px; }}
+QPushButton:hover {{ border-color: {BLUE}; }}
+QPushButton:pressed {{ background: {EDGE}; }}
+QPushButton:disabled {{ color: {EDGE}; background: {CARD}; border-color: {RAISED}; }}
+QPushButton#reward {{ background: #12614b; font-weight: bold; }}
+QPushButton#reward:pressed {{ background: {GREEN}; }}
+QPushButton#small {{ padding: 2px 8px; font-size: 12px; }}
+QLineEdit {{ background: {BACK}; border: 1px solid {EDGE}; border-radius: 4px; padding: 4px; }}
+QLineEdit:focus {{ border-color: {BLUE}; }}
+QPlainTextEdit, QScrollArea, #rows {{ background: {CARD}; border: none; }}
+QPlainTextEdit {{ font-size: 12px; }}
+QScrollBar:vertical {{ background: {CARD}; width: 10px; }}
+QScrollBar::handle:vertical {{ background: {EDGE}; border-radius: 5px; min-height: 24px; }}
+QScrollBar::add-line, QScrollBar::sub-line {{ height: 0; }}
+QScrollBar::add-page, QScrollBar::sub-page {{ background: none; }}
+"""
+
+
+def apply(app: QApplication) -> None:
+    """The same look on every desktop."""
+    app.setStyle("Fusion")
+    palette, role = QPalette(QColor(RAISED), QColor(BACK)), QPalette.ColorRole
+    for each in (role.WindowText, role.Text, role.ButtonText):
+        palette.setColor(each, QColor(TEXT))
+    palette.setColor(role.PlaceholderText, QColor(MUTED))
+    app.setPalette(palette)
+    font = app.font()
+    font.setPixelSize(13)
+    app.setFont(font)
+    app.setStyleSheet(_SHEET)

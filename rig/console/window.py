@@ -1,0 +1,341 @@
+"""The console's window: its layout, its keys, and keeping it up to date."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+from math import ceil, isfinite
+from pathlib import Path
+
+import numpy as np
+from PyQt6.QtCore import Qt, QTimer
+from PyQt6.QtGui import QKeyEvent, QResizeEvent
+from PyQt6.QtWidgets import (
+    QApplication,
+    QBoxLayout,
+    QHBoxLayout,
+    QLineEdit,
+    QPushButton,
+    QStackedWidget,
+    QVBoxLayout,
+    QWidget,
+)
+
+from hardware.clock import now
+from rig.console import blind, theme
+from rig.console.behaviour import ChoiceCurve, Habits
+from rig.console.fits import FitHistory
+from rig.console.fits_panel import FitsPanel
+from rig.console.keyboard import Keyboard
+from rig.console.mirror import TRAIL_S, Mirror
+from rig.console.overview import Figures, Log
+from rig.console.parts import Banner, Card, button, label, write
+from rig.console.settings import hints
+from rig.console.settings_panel import SettingsPanel
+from rig.console.state import Line, State, as_clock
+from rig.console.tail import Lines, events_in, latest_gaze
+from rig.engine.inputs import Action, Operator
+from rig.engine.setup import Setup
+from rig.runtime.keys import KEYS
+from rig.session import journal
+
+_FRAME_MS = 50
+_READING_S = 0.04
+"""How long one frame may spend on a journal that is ahead of the console."""
+_REFRESH_S = 0.5
+_ANSWER_S = 8.0
+_WIDE_PX = 1150
+_BUTTONS = {
+    "r": "Reward",
+    "-": "Smaller",
+    "+": "Larger",
+    "c": "Recentre",
+    "u": "Undo",
+    "p": "Pause",
+    "t": "End after trial",
+    "b": "End after block",
+}
+_SHORTCUT = (
+    Qt.KeyboardModifier.ControlModifier
+    | Qt.KeyboardModifier.AltModifier
+    | Qt.KeyboardModifier.MetaModifier
+)
+
+
+class Window(QWidget):
+    """It shows only what the journal says: a command has no effect here until it is there."""
+
+    def __init__(self, folder: Path, setup: Setup, send: Callable[[Operator], None]) -> None:
+        super().__init__()
+        self._folder, self._send = folder, send
+        self._journal = Lines(folder / journal.NAME)
+        self._history = FitHistory(folder, setup)
+        self._hidden = blind.fits_hidden(folder)
+        self._refresh_at = 0.0
+        self._plotted: int | None = None
+        self._alerted = 0
+        self.state = State(setup, folder)
+
+        self._keys: dict[str, Callable[[], None]] = {
+            **{key: partial(self._command, action) for key, action in KEYS.items()},
+            "a": self.state.alarms.acknowledge,
+            "e": self._turn_page,
+            "h": self._hide_or_show_fits,
+            "z": self._zoom,
+        }
+        self._keyboard = Keyboard(self._keys)
+        self.buttons: dict[str, QPushButton] = {}
+        self.setWindowTitle(f"{setup.subject} on {setup.rig.name} - choicerig console")
+        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        self._lay_out(setup)
+        self.setFocus()
+        self._put_fits()
+        self._timer = QTimer(self)
+        self._timer.timeout.connect(self.tick)
+        self._timer.start(_FRAME_MS)
+        self._opened_s = time.monotonic()
+
+    def _button(self, key: str, text: str, style: str = "") -> QPushButton:
+        self.buttons[key] = button("", partial(self._act, key), style)
+        self._name_button(key, text)
+        return self.buttons[key]
+
+    def _name_button(self, key: str, text: str) -> None:
+        self.buttons[key].setText(f"{text} [{key.upper()}]")
+
+    def _lay_out(self, setup: Setup) -> None:
+        self._about = label("", "muted", shrinks=True)
+        self.badge = label("SIMULATED", "simulated")
+        header = QHBoxLayout()
+        header.setSpacing(12)
+        header.addWidget(label(setup.subject, "title"))
+        if setup.simulated:
+            header.addWidget(self.badge)
+        header.addWidget(self._about, 1)
+        header.addWidget(self._button("e", "Settings", "small"))
+
+        self.alarm = Banner("alarm", self._button("a", "Seen"))
+        self.warning = Banner("warning")
+        self.proposal = Banner("proposal", self._button("s", "Confirm"))
+        self.figures = Figures()
+
+        self.mirror = Mirror(self.state)
+        screen = Card("", self.mirror)
+        self.status, self._last = screen.heading, label("", "muted", shrinks=True)
+        self.status.setObjectName("title")
+        screen.top.addWidget(self._button("z", "Zoom", "small"))
+        screen.body.addWidget(self._last)
+        self.log, self.note = Log(), QLineEdit()
+        self.note.setPlaceholderText("Note [N]: Enter keeps it, Esc leaves")
+        self.note.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
+        self.note.returnPressed.connect(self._keep_note)
+        diary = Card("Log", self.log)
+        diary.body.addWidget(self.note)
+        self._live = QVBoxLayout()
+        self._live.addWidget(screen)
+        self._live.addWidget(diary)
+
+        self.curve, self.habits = ChoiceCurve(), Habits()
+        self.fits = FitsPanel(self._button("h", "Hide fits", "small"), setup.session)
+        plots = QWidget()
+        column = QVBoxLayout(plots)
+        column.setContentsMargins(0, 0, 0, 0)
+        for panel, stretch in ((self.curve, 5), (self.habits, 4), (self.fits, 6)):
+            column.addWidget(panel, stretch)
+        self.fits.setVisible(bool(setup.protocol.models))
+        self.settings = SettingsPanel(self.state, hints(self._folder, setup), self._send)
+        self._pages = QStackedWidget()
+        self._pages.addWidget(plots)
+        self._pages.addWidget(self.settings)
+        self._body = QHBoxLayout()
+        self._body.addLayout(self._live, 2)
+        self._body.addWidget(self._pages, 3)
+
+        self.answer = label(shrinks=True)
+        controls = QHBoxLayout()
+        for key, text in _BUTTONS.items():
+            if setup.protocol.pointer == "gaze" or key not in "cu":
+                if key in "cpt":
+                    controls.addSpacing(8)
+                controls.addWidget(self._button(key, text, "reward" if key == "r" else ""))
+
+        whole = QVBoxLayout(self)
+        # Whatever is to be shown, the window must not grow onto the animal's monitor.
+        whole.setSizeConstraint(QVBoxLayout.SizeConstraint.SetNoConstraint)
+        self.setMinimumSize(640, 480)
+        whole.setContentsMargins(10, 8, 10, 8)
+        whole.addLayout(header)
+        for widget in (self.alarm, self.warning, self.proposal, self.figures):
+            whole.addWidget(widget)
+        whole.addLayout(self._body, 1)
+        whole.addWidget(self.answer)
+        whole.addLayout(controls)
+
+    def resizeEvent(self, event: QResizeEvent | None) -> None:
+        across, down = QBoxLayout.Direction.LeftToRight, QBoxLayout.Direction.TopToBottom
+        wide = self.width() >= min(_WIDE_PX, 1.2 * self.height())
+        self._body.setDirection(across if wide else down)
+        self._live.setDirection(down if wide else across)
+        self._live.setStretch(0, 6 if wide else 3)
+        self._live.setStretch(1, 3 if wide else 2)
+
+    def _typing_in(self) -> QLineEdit | None:
+        focused = self.focusWidget()
+        return focused if isinstance(focused, QLineEdit) else None
+
+    def keyPressEvent(self, event: QKeyEvent | None) -> None:
+        assert event is not None
+        key, stamp_s = event.text().lower(), event.timestamp() / 1000
+        held = event.isAutoRepeat() or self._keyboard.is_repeat(key, stamp_s)
+        if held or event.modifiers() & _SHORTCUT:
+            return
+        if event.key() == Qt.Key.Key_Escape:
+            if not self._typing_in():
+                self._pages.setCurrentIndex(0)
+            self.setFocus()
+        elif key and key.isprintable() and not self._typing_in():
+            if self._keyboard.is_typing(key, stamp_s, time.monotonic() - self._opened_s):
+                self._tell("Taken as typing, and ignored. For a note, press N first.")
+            elif key == "h" and self._hidden:
+                self._tell("To see the fits, click Show fits. No key can undo the blinding.")
+            else:
+                self._act(key)
+        self._refresh_at = 0.0
+
+    def keyReleaseEvent(self, event: QKeyEvent | None) -> None:
+        assert event is not None
+        self._keyboard.release(event.text().lower(), event.timestamp() / 1000)
+
+    def _tell(self, text: str) -> None:
+        self.state.answer = Line(self._now_s(), text, "warning")
+
+    def _act(self, key: str) -> None:
+        self._keys[key]()
+        self._refresh_at = 0.0
+
+    def _command(self, action: Action) -> None:
+        if action == "note":
+            self.note.setFocus()
+        else:
+            self._send(Operator("resume" if action == "pause" and self.state.paused else action))
+
+    def _keep_note(self) -> None:
+        if text := self.note.text().strip():
+            self._send(Operator("note", value=text))
+        self.note.clear()
+        self.setFocus()
+
+    def _turn_page(self) -> None:
+        self.setFocus()
+        self._pages.setCurrentIndex(1 - self._pages.currentIndex())
+
+    def _zoom(self) -> None:
+        self.mirror.zoomed = not self.mirror.zoomed
+
+    def _hide_or_show_fits(self) -> None:
+        if not self.state.setup.protocol.models:
+            return
+        self._hidden = not self._hidden
+        try:
+            blind.hide_fits(self._folder, self._hidden)
+        except OSError as error:
+            self.state.say(f"That holds for this window only: {error}", "bad")
+        self._send(Operator("note", value=f"Fits were {'hidden' if self._hidden else 'shown'}"))
+        self._put_fits()
+
+    def tick(self) -> None:
+        """Read what is new in the session's files, and show it."""
+        state, stop_at = self.state, time.monotonic() + _READING_S
+        while lines := self._journal.more():
+            for event in events_in(lines):
+                state.take(event)
+                if event["event"] in ("trial_end", "operator", "alarm", "settings"):
+                    self._refresh_at = 0.0
+            if self._journal.share_read < 1 and time.monotonic() > stop_at:
+                write(self.status, f"Catching up: {self._journal.share_read:.0%}", theme.AMBER)
+                return
+        opening, now_s, gaze = state.opening, self._now_s(), np.zeros((0, 3))
+        if opening and opening["gaze_hz"] and not state.ended:
+            gaze = latest_gaze(self._folder, opening["run"], ceil(TRAIL_S * opening["gaze_hz"]))
+        self.mirror.follow(now_s, gaze)
+        text, tone = state.status()
+        write(self.status, text, theme.TONES[tone])
+        if time.monotonic() >= self._refresh_at:
+            self._refresh_at = time.monotonic() + _REFRESH_S
+            self._refresh(now_s)
+
+    def _now_s(self) -> float:
+        state = self.state
+        if state.opening and not state.ended and state.setup.rig.clock == "real":
+            return float(now() - state.opening["origin_s"])
+        return state.t
+
+    def _refresh(self, now_s: float) -> None:
+        state, setup = self.state, self.state.setup
+        stage = state.stage and f"stage {state.stage}"
+        about = (
+            setup.protocol.name,
+            stage,
+            setup.phase,
+            f"session {setup.session}",
+            setup.rig.name,
+        )
+        self._about.setText("  ·  ".join(filter(None, about)))
+        dropped = state.tally.dropped_frames
+        last = state.last_result and f"Last: {state.last_result}"
+        self._last.setText(last + (f"  ·  dropped frames: {dropped}" if dropped else ""))
+        self.figures.put(state, now_s)
+        self.log.put(state)
+        self._put_banners(now_s)
+
+        editing = self._pages.currentWidget() is self.settings
+        self._name_button("p", "Resume" if state.paused else "Pause")
+        self._name_button("e", "Back to the plots" if editing else "Settings")
+        if editing:
+            self.settings.refresh(self._typing_in())
+        if state.answer and now_s - state.answer.t < _ANSWER_S:
+            text, colour = state.answer.text, theme.TONES[state.answer.tone]
+        else:
+            text, colour = "", theme.TEXT
+        if self._typing_in():
+            text = f"The keys are off while you type: Esc turns them on.   {text}"
+        write(self.answer, " ".join(text.splitlines()), colour)
+
+        if self._history.update():
+            self._put_fits()
+        if self._plotted != (attempts := state.tally.results.total()):
+            self._plotted = attempts
+            estimated = {
+                each.block: each.estimated_reversal
+                for each in (() if self._hidden else self._history.rounds)
+                if each.session == setup.session and isfinite(each.estimated_reversal)
+            }
+            self.curve.put(state.tally, state.settings["block_trials"], estimated)
+            self.habits.put(state.tally)
+
+    def _put_banners(self, now_s: float) -> None:
+        state, lines = self.state, []
+        for alarm in state.alarms.unseen.values():
+            times = f" ({alarm.times} times)" if alarm.times > 1 else ""
+            lines.append(f"{as_clock(alarm.t)}  {alarm.text.rstrip('.')}{times}. {alarm.since}")
+        self.alarm.put(lines)
+        if lines and state.alarms.raised > self._alerted:
+            self._alerted = state.alarms.raised
+            QApplication.alert(self)
+        self.warning.put(state.warnings(now_s))
+
+        trained = state.proposal == state.setup.protocol.leads_to
+        text = f"Proposed: move from {state.stage} to {state.proposal}."
+        if trained:
+            text = f"Training is complete. Next time, run {state.proposal}."
+        elif state.moving:
+            text = f"The stage becomes {state.proposal} after this trial."
+        self.proposal.put([text] if state.proposal else [])
+        self.buttons["s"].setVisible(not (trained or state.moving))
+
+    def _put_fits(self) -> None:
+        self.buttons["h"].setText("Show fits" if self._hidden else "Hide fits [H]")
+        if self._hidden:
+            self.fits.put((), "Fits are hidden for this animal. They are still made and saved.")
+        else:
+            self.fits.put(self._history.rounds, "The first fit comes when a block ends.")
+        self._plotted = None
