@@ -7,7 +7,8 @@ import typer
 from analysis.errors import InputError
 from hardware.errors import DeviceError
 from rig.cli.fitting import compare, fit, reversals
-from rig.cli.report import report
+from rig.cli.plan import plan
+from rig.cli.report import export, report
 from rig.cli.sessions import demo, init, replay, resume, run
 from rig.cli.study import study
 from rig.cli.subjects import subject
@@ -29,7 +30,9 @@ app.command()(fit)
 app.command()(reversals)
 app.command()(compare)
 app.command()(report)
+app.command()(export)
 app.command()(study)
+app.command()(plan)
 
 
 @app.callback()

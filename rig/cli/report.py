@@ -18,3 +18,14 @@ def report(
     from rig.report import write_report
 
     print(f"Wrote {write_report(session, out)}")
+
+
+def export(
+    session: Session,
+    nwb: Annotated[Path, typer.Option(metavar="FILE", help="The new file, ending in .nwb.")],
+) -> None:
+    """Write a session's trials, gaze or touches, rewards and subject as an NWB file."""
+    from rig.report.export import export_nwb
+
+    export_nwb(session, nwb)
+    print(f"Wrote {nwb}")

@@ -66,7 +66,7 @@ def gaze(record: Record) -> Content:
             extent=(-half_x, half_x, -half_y, cells_up * cell_deg - half_y),
             interpolation="none",
         )
-        figure.colorbar(image, label="Samples in the cell (%)", shrink=0.8)
+        figure.colorbar(image, label="Samples in the cell (%)", format="%g", shrink=0.8)
     _draw_screen(screen, record)
     minutes = (np.arange(_TIME_BINS) + 0.5) * bin_s / 60
     course.plot(minutes, 100 * lost / np.where(received, received, np.nan), marker=".")

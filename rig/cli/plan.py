@@ -1,0 +1,111 @@
+"""`choicerig plan`: try a study on simulated animals."""
+
+import math
+import tempfile
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rig.cli.options import Edits, ProtocolName, parse_edits
+from rig.errors import UserError
+
+
+def plan(
+    protocol: ProtocolName,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the page and files.")],
+    cohort: Annotated[
+        str | None,
+        typer.Option(metavar="TOML", help="A cohort file. By default, the paper's example."),
+    ] = None,
+    animals: Annotated[int | None, typer.Option(min=1, max=100, help="In each group.")] = None,
+    sessions: Annotated[
+        int | None, typer.Option(min=1, max=1000, help="For each animal, at most.")
+    ] = None,
+    difference: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="PARAMETER=SHIFT", help="Compare the first group with a shifted copy of it."
+        ),
+    ] = None,
+    model: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="A rival model. By default, those the protocol fits."),
+    ] = None,
+    keep_trials: Annotated[
+        bool, typer.Option("--keep-trials", help="Save the cohort's trials, for `study`.")
+    ] = False,
+    edits: Edits = None,
+    seed: Annotated[int, typer.Option(min=0, help="The same seed gives the same plan.")] = 1,
+    jobs: Annotated[int | None, typer.Option(min=1, help="By default, one for each core.")] = None,
+    scheduler: Annotated[
+        str | None,
+        typer.Option(metavar="ADDRESS", help="A Dask scheduler to use instead of local cores."),
+    ] = None,
+) -> None:
+    """Simulate a study: its days and fluid, power, parameter recovery and model confusion."""
+    from analysis.pages import write_folder
+    from rig.config.protocol import load_protocol
+    from rig.config.rigfile import load_rig
+    from rig.planning import experiment
+    from rig.planning.cohort import load_cohort, locate_cohort, with_difference
+    from rig.planning.panels import SUBJECTS, TRIALS, panels
+
+    given = parse_edits(edits)
+    if any(key.partition(".")[0] == "animal" for key in given):
+        raise UserError("A plan's animals come from its cohort file. Change them there.")
+    rig_edits = {key[4:]: given.pop(key) for key in list(given) if key.startswith("rig.")}
+    loaded, tasks = load_protocol(protocol, given)
+    experiment.refuse_curriculum(loaded)
+    path = locate_cohort(cohort, loaded)
+    subjects = load_cohort(path, loaded)
+    sizes = {key: n for key, n in (("animals", animals), ("sessions", sessions)) if n}
+    groups = [group.model_copy(update=sizes) for group in subjects.groups]
+    subjects = subjects.model_copy(update={"groups": groups})
+    if difference:
+        subjects = with_difference(subjects, loaded, dict(map(_shift, difference)))
+    rig = load_rig("virtual", None, rig_edits)
+    design = experiment.design(loaded, tasks, rig, subjects, model or (), seed)
+    out.mkdir(parents=True, exist_ok=True)
+    tempfile.TemporaryFile(dir=out).close()  # find out now, not after the simulations
+
+    typer.echo(f"SIMULATED animals, from {path}", err=True)
+    results = experiment.run(
+        design,
+        keep_trials=keep_trials,
+        jobs=jobs,
+        scheduler=scheduler,
+        say=lambda text: typer.echo(text, err=True),
+    )
+    made = list(panels(results))
+    page = write_folder(
+        out,
+        f"A plan for {loaded.name}",
+        made,
+        notes=[f"Cohort: {path.name}. Seed: {seed}.", *design.description()],
+        banner="SIMULATED: every figure follows from the cohort's settings, and none from an animal.",
+        inputs=[path],
+    )
+    for panel in made[:4]:
+        typer.echo(f"\n{panel.title}{panel.left_out and f': left out. {panel.left_out}'}")
+        for table in panel.content.tables.values():
+            typer.echo(table.to_string(index=False, na_rep="-", float_format="{:.3g}".format))
+        if panel.content.warning:
+            typer.echo(panel.content.warning)
+    typer.echo(f"\nWrote {page}")
+    if keep_trials and loaded.paper:
+        typer.echo(
+            f"To analyse the cohort:\n  choicerig study {loaded.paper.partition('-')[0]} "
+            f'"{out / TRIALS}.csv" --subjects "{out / SUBJECTS}.csv" --out "{out / "study"}"'
+        )
+
+
+def _shift(text: str) -> tuple[str, float]:
+    name, _, number = text.partition("=")
+    try:
+        shift = float(number)
+    except ValueError:
+        shift = math.nan
+    if not math.isfinite(shift):
+        raise UserError(f"--difference takes PARAMETER=SHIFT, as in beta=-2.5, not '{text}'.")
+    return name.strip(), shift

@@ -1,0 +1,1 @@
+"""Planning a study on simulated animals. See docs/planning.md."""

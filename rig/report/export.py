@@ -1,0 +1,106 @@
+"""Gather a session and its animal's details for an NWB file."""
+
+import re
+import uuid
+from datetime import date, datetime, time
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from rig.errors import UserError
+from rig.report import methods
+from rig.report.pointer import read_touches
+from rig.report.record import Record, read_record
+from rig.report.running import clock
+from rig.session.samples import read_gaze
+from rig.subjects import ledger
+from rig.subjects.registry import Subject
+
+# The archive wants a species of every subject. This is NCBI's taxon for a synthetic construct.
+_SYNTHETIC = "http://purl.obolibrary.org/obo/NCBITaxon_32630"
+_SPECIES = re.compile(r"[A-Z][a-z]* [a-z]+|http://purl\.obolibrary\.org/obo/NCBITaxon_\d+")
+_NEEDED = {
+    "species": '--species "GENUS SPECIES"',
+    "sex": "--sex M|F|U|O",
+    "date_of_birth": "--date-of-birth YYYY-MM-DD",
+}
+
+
+def export_nwb(folder: Path, path: Path) -> None:
+    """Write trials, gaze or touches, rewards and the subject. No file is ever replaced."""
+    if find_spec("pynwb") is None:
+        raise UserError('The export needs pynwb. Install it with: pip install "pynwb>=4"')
+    if path.suffix != ".nwb":
+        raise UserError(f"An NWB file's name ends in .nwb, and {path} does not. Rename it.")
+    if path.exists():  # it may have had recordings added since
+        raise UserError(f"{path} exists already. Delete it, or choose another name.")
+    record = read_record(folder)
+    subject = _subject(record)
+
+    from analysis.nwb import Recording, write_nwb
+
+    tables = record.attempts, record.rewards, read_touches(record)
+    write_nwb(Recording(_file(record), subject, *tables, *read_gaze(folder)), path)
+
+
+def _file(record: Record) -> dict[str, Any]:
+    setup = record.setup
+    label = "SIMULATED: no real animal made these choices. " * setup.simulated
+    notes = [
+        f"{clock(event['t'])} {event['value']}"
+        for event in record.events("operator")
+        if event["action"] == "note"
+    ]
+    return {
+        "session_description": f"{label}Session {setup.session} of {setup.protocol.name}.",
+        "identifier": str(uuid.uuid4()),
+        "session_id": f"{setup.session:04}",
+        "session_start_time": setup.started,
+        "experiment_description": methods.paragraphs(record),
+        "protocol": setup.protocol.model_dump_json(include={"name", "pointer", "stages"}),
+        "keywords": ["decision making", setup.protocol.name, *["simulated"] * setup.simulated],
+        "notes": "\n".join(notes).replace("\0", "") or None,
+        "was_generated_by": [list(pair) for pair in setup.software.items()] or None,
+    }
+
+
+def _subject(record: Record) -> dict[str, Any]:
+    setup = record.setup
+    if setup.simulated:
+        return {
+            "subject_id": setup.subject,
+            "description": f"Simulated: the model {setup.protocol.animal.model}, not an animal.",
+            "species": _SYNTHETIC,
+            "sex": "U",
+            "age": "P0D",
+        }
+    animal = Subject(record.folder.resolve().parent)
+    if not animal.exists or animal.id != setup.subject:
+        raise UserError(
+            f"{record.folder} is not in {setup.subject}'s folder, which holds the animal's "
+            "details. Export the session from its place in the data folder."
+        )
+    details, day = animal.details(), setup.started.date()
+    faults = {key: f"no {key.replace('_', ' ')}" for key in _NEEDED if not details.get(key)}
+    if "species" not in faults and not _SPECIES.fullmatch(details["species"]):
+        faults["species"] = "a species that is not written in Latin, like Macaca mulatta"
+    if "date_of_birth" not in faults and date.fromisoformat(details["date_of_birth"]) > day:
+        faults["date_of_birth"] = "a date of birth after this session"
+    if faults:
+        raise UserError(
+            f"NWB needs the animal's details, and {animal.id} has {', '.join(faults.values())}. "
+            f"Record them, and export again:\n  choicerig subject set {animal.id} "
+            f'{" ".join(_NEEDED[key] for key in faults)} --data "{animal.folder.parent.parent}"'
+        )
+    born = date.fromisoformat(details["date_of_birth"])
+    subject = {
+        "subject_id": animal.id,
+        "species": details["species"],
+        "sex": details["sex"],
+        "date_of_birth": datetime.combine(born, time(), setup.started.tzinfo),
+        "age": f"P{(day - born).days}D",
+    }
+    if weights := [pair for pair in ledger.weighings(animal.records()) if pair[0] <= day]:
+        weighed, kg = weights[-1]
+        subject |= {"weight": f"{kg:g} kg", "description": f"Last weighed on {weighed}."}
+    return subject
