@@ -5,11 +5,15 @@ from typing import Generic, TypeVar
 
 from pydantic import BaseModel
 
+from hardware.display.config import ScreenConfig
 from hardware.planemap import PlaneMap
 from hardware.reward.dosing import ValveCurve
 from hardware.sound.config import SoundLevel
 
 T = TypeVar("T")
+
+POOR_DEG = 1.0
+"""An eye or touch calibration with a larger mean error is doubted."""
 
 
 class Record(BaseModel, Generic[T], frozen=True):
@@ -19,7 +23,11 @@ class Record(BaseModel, Generic[T], frozen=True):
     taken: datetime
     device: str
     """What was calibrated. It does not carry over to another kind of device."""
+    screen: str | None = None
+    """The `geometry` that the degrees of an eye or touch calibration belong to."""
     value: T
+    readings: tuple[tuple[float, ...], ...] = ()
+    """What it was fitted to: target x, y and raw x, y; or pulse length, count and grams."""
 
 
 class Calibrations(BaseModel, frozen=True):
@@ -29,6 +37,12 @@ class Calibrations(BaseModel, frozen=True):
     touch: Record[PlaneMap] | None = None
     valve: Record[ValveCurve] | None = None
     sound: Record[SoundLevel] | None = None
+
+
+def geometry(screen: ScreenConfig) -> str:
+    """All that decides where on the screen a degree falls."""
+    width, height = screen.size_px
+    return f"{width} x {height} px, {screen.width_cm:g} cm wide, at {screen.distance_cm:g} cm"
 
 
 def value(record: Record[T] | None) -> T | None:

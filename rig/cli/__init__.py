@@ -6,6 +6,8 @@ import typer
 
 from analysis.errors import InputError
 from hardware.errors import DeviceError
+from rig.cli.calibrate import calibrate
+from rig.cli.check import check
 from rig.cli.fitting import compare, fit, reversals
 from rig.cli.plan import plan
 from rig.cli.report import export, report
@@ -25,6 +27,8 @@ app.command()(init)
 app.command()(run)
 app.command()(resume)
 app.command()(replay)
+app.command()(check)
+app.add_typer(calibrate, name="calibrate")
 app.add_typer(subject, name="subject")
 app.command()(fit)
 app.command()(reversals)

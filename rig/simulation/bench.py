@@ -34,11 +34,14 @@ _START_S = 120.0
 
 
 class Bench:
-    """The controller's handle. `source_id` and the ports say where its drivers should connect."""
+    """The controller's handle. `source_id` and the ports say where its drivers should connect.
 
-    def __init__(self, rig: RigFile, life: Life) -> None:
+    It runs the animal's own pointer, or with `every_device` the other one as well.
+    """
+
+    def __init__(self, rig: RigFile, life: Life, *, every_device: bool = False) -> None:
         self._sending = threading.Lock()
-        self._child = spawn(_serve, rig, life)
+        self._child = spawn(_serve, rig, life, every_device)
         try:
             reply = self._child.pipe.recv() if self._child.pipe.poll(_START_S) else None
         except EOFError:
@@ -72,10 +75,10 @@ class Bench:
         self._child.stop(wait_s=1.0)
 
 
-def _serve(pipe: Connection, rig: RigFile, life: Life) -> None:
+def _serve(pipe: Connection, rig: RigFile, life: Life, every_device: bool) -> None:
     lsl.configure(rig.lsl)
     try:
-        world = _World(rig, life)
+        world = _World(rig, life, every_device)
     except (InputError, DeviceError) as error:
         pipe.send(error)
         return
@@ -90,15 +93,16 @@ def _serve(pipe: Connection, rig: RigFile, life: Life) -> None:
 
 
 class _World:
-    def __init__(self, rig: RigFile, life: Life) -> None:
+    def __init__(self, rig: RigFile, life: Life, every_device: bool) -> None:
         self._rig, self._animal = rig, Animal(life)
+        pointers = ("gaze", "touch") if every_device else (life.pointer,)
         self._faults: dict[str, float] = {}
         self._log: tuple[Path, float] | None = None
         self._junk = Random(life.seed)
         self._began = self._sample_s = now()
         self._source_id = f"{rig.name}-simulated-eye-{os.getpid()}"
         self._rate_hz = 0.0
-        if life.pointer == "gaze" and rig.gaze and rig.gaze.driver == "simulated":
+        if "gaze" in pointers and rig.gaze and rig.gaze.driver == "simulated":
             self._rate_hz = rig.gaze.rate_hz
         self._tracker = self._new_tracker()
         self._unsent: list[tuple[float, tuple[float, float]]] = []
@@ -106,7 +110,7 @@ class _World:
         self._reward, self._ports = reward_simulator(rig.reward), {}
         if rig.reward.driver == "simulated":
             self._ports["board"] = SimulatedPort()
-        if life.pointer == "touch" and rig.touch and rig.touch.driver == "simulated":
+        if "touch" in pointers and rig.touch and rig.touch.driver == "simulated":
             self._panel = touch_simulator(rig.touch, rig.screen)
             self._ports["touch"] = SimulatedPort()
 

@@ -103,7 +103,8 @@ def correct(
     """Replace an entry's amount, day or note, and keep the rest. Returns what it had said."""
     wrong = _correctable(subject, number)
     now = wall_clock().isoformat(timespec="seconds")
-    fields = wrong | {"entered": now, "corrects": number} | ({"note": note} if note else {})
+    fields: dict[str, Any] = wrong | {"entered": now, "corrects": number}
+    fields |= {"note": note} if note else {}
     if day is not None:
         fields |= {"time": now} | _dated(day, confirm)
     if text is not None:

@@ -19,7 +19,7 @@ _STALE_WEIGHT_DAYS = 7
 class Day:
     """One local day. The weight is the latest up to it, and the limits are those then in force."""
 
-    date: date
+    when: date
     confirmed_ml: float = 0.0
     unknown_ml: float = 0.0
     by_hand_ml: float = 0.0
@@ -29,7 +29,7 @@ class Day:
     rigs: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     weight_kg: float | None = None
-    weighed: "date | None" = None
+    weighed: date | None = None
     baseline_weight_kg: float | None = None
     minimum_ml_per_kg: float | None = None
     max_weight_loss_percent: float | None = None
@@ -98,15 +98,15 @@ def record_calibration_reward(
     append_line(subject.folder / _CALIBRATION_FLUID, entry | {"status": status})
 
 
-def read_ledger(subject: Subject) -> Ledger:
-    """This writes nothing, so the animal may be in a session."""
+def read_ledger(subject: Subject, *, with_sessions: bool = True) -> Ledger:
+    """This writes nothing, so the animal may be in a session. Weights need no sessions."""
     days: dict[date, Day] = {}
 
     def on(day: date) -> Day:
         return days.setdefault(day, Day(day))
 
     sessions, unreadable = {}, []
-    for folder in subject.sessions():
+    for folder in subject.sessions() if with_sessions else ():
         try:
             sessions[folder] = summarise(folder)
         except (UserError, OSError) as error:
@@ -168,10 +168,10 @@ def weighings(records: list[Entry]) -> list[tuple[date, float]]:
 def _carry_forward(days: list[Day], records: list[Entry]) -> None:
     weights = weighings(records)
     by_day = dict(weights)
-    latest: tuple[date, float] | tuple[None, None] = (None, None)
+    weighed: date | None = None
     for day in days:
-        latest = (day.date, by_day[day.date]) if day.date in by_day else latest
-        day.weighed, day.weight_kg = latest
+        day.weighed = weighed = day.when if day.when in by_day else weighed
+        day.weight_kg = by_day[weighed] if weighed else None
         day.baseline_weight_kg = by_day[weights[0][0]] if weights else None
     for key in ("baseline_weight_kg", "minimum_ml_per_kg", "max_weight_loss_percent"):
         changes = [each for each in records if each["kind"] == "set" and key in each]
@@ -179,7 +179,7 @@ def _carry_forward(days: list[Day], records: list[Entry]) -> None:
             # The first value also covers the days before it. Later ones leave the past alone.
             since = day_of(change) if number else date.min
             for day in days:
-                if day.date >= since:
+                if day.when >= since:
                     setattr(day, key, change[key])
 
 
@@ -215,7 +215,7 @@ def todays_line(ledger: Ledger) -> str:
             missing["its weight"] = command("weigh", "KG")
         text += f"{' and '.join(missing)}:{''.join(missing.values())}"
     else:
-        weighed = "" if day.weighed == day.date else f", weighed {day.weighed}"
+        weighed = "" if day.weighed == day.when else f", weighed {day.weighed}"
         basis = f"{day.minimum_ml:.2f} mL ({day.minimum_ml_per_kg:g} mL/kg at "
         basis += f"{day.weight_kg:g} kg{weighed})"
         if day.owed_ml:
@@ -241,6 +241,6 @@ def alerts(ledger: Ledger) -> list[str]:
             f"{day.baseline_weight_kg:g} kg, and the limit is {day.max_weight_loss_percent:g}%. "
             "Tell the veterinarian."
         )
-    if day.weighed and (age := (day.date - day.weighed).days) > _STALE_WEIGHT_DAYS:
+    if day.weighed and (age := (day.when - day.weighed).days) > _STALE_WEIGHT_DAYS:
         found.append(f"{ledger.subject.id} was last weighed {age} days ago. Weigh it again.")
     return found + ledger.unreadable

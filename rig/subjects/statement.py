@@ -43,10 +43,10 @@ def statement(ledger: Ledger, days: int) -> Iterator[str]:
     if places := [*_places(ledger), *_unfinished(ledger)]:
         yield from ("", *places)
 
-    shown = [day for day in ledger.days if (ledger.today.date - day.date).days < days]
+    shown = [day for day in ledger.days if (ledger.today.when - day.when).days < days]
     yield f"\n{'Day (mL)':10}" + "".join(f"{heading:>10}" for heading in _HEADINGS)
     for day in shown:
-        weighed = day.weighed == day.date
+        weighed = day.weighed == day.when
         cells = [
             *(f"{ml:.2f}" if ml else "-" for ml in (day.confirmed_ml, day.unknown_ml)),
             f"{day.by_hand_ml:.2f}" if day.by_hand_ml else "-",
@@ -54,8 +54,8 @@ def statement(ledger: Ledger, days: int) -> Iterator[str]:
             *((f"{day.weight_kg:g}", f"{day.loss_percent:.1f}") if weighed else ("-", "-")),
         ]
         remarks = ", ".join([*day.rigs, *_flags(day, ledger.today)])
-        yield f"{day.date}{''.join(f'{cell:>10}' for cell in cells)}  {remarks}".rstrip()
-    if empty := [d.date for d in ledger.days if not d.has_entry and d.date < ledger.today.date]:
+        yield f"{day.when}{''.join(f'{cell:>10}' for cell in cells)}  {remarks}".rstrip()
+    if empty := [d.when for d in ledger.days if not d.has_entry and d.when < ledger.today.when]:
         yield f"Days with no entry for fluid ({len(empty)}): {', '.join(_spans(empty))}"
     if ledger.today.weight_kg is not None and "baseline_weight_kg" not in subject.details():
         yield "No baseline weight is set, so loss counts from the first weighing."
@@ -65,7 +65,7 @@ def statement(ledger: Ledger, days: int) -> Iterator[str]:
 
 
 def _flags(day: Day, today: Day) -> list[str]:
-    past = day.date < today.date
+    past = day.when < today.when
     flags = {
         "free water": day.free_water,
         "NO ENTRY": past and not day.has_entry,
@@ -167,7 +167,7 @@ def _rows(ledger: Ledger) -> Iterator[list[object]]:
     for day in ledger.days:
         notes = day.notes + (ledger.unreadable if day is ledger.today else [])
         row = [
-            *(subject.id, day.date, day.confirmed_ml, day.unknown_ml, day.by_hand_ml),
+            *(subject.id, day.when, day.confirmed_ml, day.unknown_ml, day.by_hand_ml),
             *(day.total_ml, day.minimum_ml, day.owed_ml, day.weight_kg, day.weighed),
             *(day.baseline_weight_kg, day.loss_percent, day.minimum_ml_per_kg),
             *("; ".join(each) for each in (_flags(day, ledger.today), day.rigs, notes)),

@@ -1,0 +1,18 @@
+"""The verdict on one part of a rig."""
+
+from typing import Literal, NamedTuple
+
+Status = Literal["ok", "simulated", "not measured", "warning", "FAILED"]
+
+
+class Finding(NamedTuple):
+    """The text of a warning or a failure names its remedy. A simulated part is never `ok`."""
+
+    part: str
+    status: Status
+    text: str
+
+
+def passed(part: str, driver: str, text: str) -> Finding:
+    """Nothing is wrong with a device, or with its stand-in."""
+    return Finding(part, "simulated" if driver == "simulated" else "ok", text)
