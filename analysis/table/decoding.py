@@ -141,9 +141,8 @@ def _read_results(rows: pd.DataFrame) -> None:
             result = result.mask(keys.isin(cells.MISSED - cells.NO_VALUE), "no_choice")
             _set_aside(rows, "result")
     result = result.mask((result == COMPLETED) & rows["choice"].isna(), "no_choice")
-    if "left" in rows:
-        single = rows["left"].isna() != rows["right"].isna()
-        result = result.mask((result == COMPLETED) & single, "one_option")
+    offered = rows.filter(["left", "centre", "right"]).notna().sum(axis=1)
+    result = result.mask((result == COMPLETED) & (offered == 1), "one_option")
 
     open_ended = (result == COMPLETED) & outcome.isin(cells.MISSED)
     others = outcome[(result == COMPLETED) & ~open_ended].unique()

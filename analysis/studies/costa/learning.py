@@ -114,8 +114,8 @@ def _parameters(
     typical.columns = [" ".join(pair) for pair in typical.columns]
     scale = f" A few very high betas would rule a mean, so the figure averages {_LOG_BETA}."
     return Content(
-        f"{what}, by maximum likelihood. Each fit has only a few blocks, and some estimates lie on "
-        f"a bound ({at_bound}). None is left out." + scale * ("beta" in labels),
+        f"{what}, by maximum likelihood. Each fit has only a few blocks. Estimates on a bound "
+        f"({at_bound}) count like the rest." + scale * ("beta" in labels),
         figure,
         summary,
         with_rows({"Means and medians": typical.reset_index(), **tests}),
