@@ -6,7 +6,7 @@ from typing import Protocol
 
 from hardware.scene import Stimulus
 
-CLOSING_S, OPENING_S = 0.12, 0.2
+CLOSING_S, OPENING_S = 0.12, 0.25
 """For this long before and after the eye is lost, the lid may throw valid samples far off."""
 NOISE_S = 0.02
 """No eye can leave a window and come back this quickly."""

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from hardware.clock import now
 from hardware.display import has_screen
+from hardware.display.simulator import SimulatedDisplay
 from hardware.markers import MarkerOutlet
 from rig.calibration import store
 from rig.config.protocol import Protocol, Tasks
@@ -149,6 +150,8 @@ def _conduct(
                 devices.display.preload(needs.stimuli)
                 source_id = rig.markers.source_id or f"{rig.name}-markers"
                 markers = stack.enter_context(closing(MarkerOutlet(source_id)))
+            else:
+                SimulatedDisplay(rig.screen).preload(needs.stimuli)
             fits.wait_until_ready()
 
             signalled = stack.enter_context(_signals())

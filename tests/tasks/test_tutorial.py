@@ -1,0 +1,69 @@
+import re
+
+import pytest
+
+from tests.rig.sessions import completed, only_session
+from tests.support import ROOT, choicerig
+
+
+@pytest.fixture
+def lab(tmp_path):
+    page = (ROOT / "docs/writing-tasks.md").read_text()
+    for language, name in [("python", "novelty.py"), ("toml", "novelty.toml")]:
+        (tmp_path / name).write_text(re.search(f"```{language}\n(.*?)```", page, re.S)[1])
+    return tmp_path
+
+
+def run(lab, *more):
+    arguments = ["--rig", "virtual", "--subject", "test", "--data", lab / "data", "--seed", 1]
+    return choicerig("run", "novelty.toml", *arguments, *more, cwd=lab)
+
+
+@pytest.mark.parametrize("pointer", ["gaze", "touch"])
+def test_the_simulated_animal_learns_the_tutorials_task(lab, pointer):
+    assert run(lab, "--set", f"pointer={pointer}").returncode == 0
+    session = only_session(lab / "data")
+    rows = completed(session)
+    chosen = [row[f"p_{row.side}"] for _, row in rows.iterrows()]
+    assert (len(rows), set(rows.side), rows.newest.nunique()) == (
+        120,
+        {"left", "centre", "right"},
+        8,
+    )
+    assert sum(chosen) / 120 > rows[["p_left", "p_centre", "p_right"]].to_numpy().mean() + 0.05
+    assert (session / "tasks/novelty.py").read_text() == (lab / "novelty.py").read_text()
+    refused = choicerig("fit", session)
+    assert refused.returncode == 1
+    assert "two options only" in refused.stderr
+
+
+def test_a_live_fit_of_three_options_is_refused_at_the_start(lab):
+    assert "two options only" in run(lab, "--set", "models=['FeedbackRL']").stderr
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "message"),
+    [
+        (
+            "await rig.withhold()",
+            "await rig.withold()",
+            "novelty.py, line 53 raised AttributeError",
+        ),
+        ("window_deg=3", "window_deg=7", "overlap"),
+        ("newest=newest", "outcome=newest", "the column 'outcome'"),
+        ("async def trial", "async def attempt", "needs `async def trial"),
+        ("import count", "import count as", "SyntaxError"),
+    ],
+)
+def test_a_mistake_in_a_task_is_found_before_the_session(lab, before, after, message):
+    task = lab / "novelty.py"
+    task.write_text(task.read_text().replace(before, after))
+    refused = run(lab)
+    assert (refused.returncode, message in refused.stderr) == (1, True), refused.stderr
+    assert "Traceback" not in refused.stderr
+    assert not list(lab.glob("data/**/session.json"))
+
+
+@pytest.mark.parametrize("task", ["costa2016", "clarke2014"])
+def test_the_papers_tasks_stay_short(task):
+    assert len((ROOT / f"tasks/{task}.py").read_text().splitlines()) <= 125
