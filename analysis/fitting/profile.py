@@ -9,12 +9,15 @@ import numpy as np
 from analysis.fitting.descent import U_HIGH, U_LOW, parameter_at
 from analysis.fitting.search import ROUGH, Point, Search
 from analysis.models import Parameter
+from analysis.models.kernel import Floats
 
 _Z = 1.959964
 _DROP = _Z**2 / 2
 _CLOSE = 0.003  # in units of z
 _MAX_POINTS = 40
 _PRIOR_TAIL = 0.15
+_RIVALS, _CROSSINGS = 4, 4
+_LOOSE = 3.0  # the curvature below which a parameter might have a second optimum
 
 
 class Profile:
@@ -23,12 +26,17 @@ class Profile:
     def __init__(self, search: Search, optima: Sequence[Point]) -> None:
         self.search, self.lowest = search, optima[0].cost
         self.inside = [point for point in optima if point.cost < self.lowest + _DROP]
+        self.rivals: list[Point] = []
+        for point in optima:
+            distinct = not self.rivals or point.cost > self.rivals[-1].cost + 0.01
+            if distinct and point.cost < self.lowest + 2 * _DROP and len(self.rivals) < _RIVALS:
+                self.rivals.append(point)
         self.ends: dict[tuple[int, int], float] = {}
 
     def end(self, i: int, direction: int) -> float:
         """The lower (-1) or upper (+1) end of parameter i's interval."""
         if (i, direction) not in self.ends:
-            u, parameter = self._walk(i, direction), self.search.parameters[i]
+            u, parameter = self._farthest(i, direction), self.search.parameters[i]
             if self.search.space[i, U_LOW] < u < self.search.space[i, U_HIGH]:
                 self.ends[i, direction] = parameter_at(self.search.space, i, u)
             else:
@@ -46,18 +54,33 @@ class Profile:
     def _z(self, point: Point) -> float:
         return math.sqrt(2 * max(point.cost - self.lowest, 0.0))
 
-    def _walk(self, i: int, direction: int) -> float:
+    def _farthest(self, i: int, direction: int) -> float:
+        """Walk to the end of a valley, and go on if at that point another valley lies lower."""
+        # The interval spans every optimum that is nearly as good, not only the best one's valley.
+        point = max(self.inside, key=lambda point: direction * point.u[i])
+        for _ in range(_CROSSINGS):
+            at, end = self._walk(point, i, direction)
+            if at == self.search.space[i, U_HIGH if direction > 0 else U_LOW]:
+                break
+            loose = [j for j, c in enumerate(np.diag(end.curvature)) if j != i and c < _LOOSE]
+            rivals = [rival.u for rival in self.rivals] if len(self.rivals) > 1 else []
+            starts = np.array([*rivals, *self.search.beside(end.u, loose)]).reshape(-1, len(end.u))
+            starts[:, i] = at
+            point = min(self.search.explore(starts, [end], held=i), key=lambda point: point.cost)
+            if point is end or self._z(point) > _Z - 0.02:
+                break
+        return at
+
+    def _walk(self, inside: Point, i: int, direction: int) -> tuple[float, Point]:
         """Follow the valley outward until the cost has risen by _DROP, by Newton steps on z."""
         box = self.search.space[:, U_LOW], self.search.space[:, U_HIGH]
         bound = float(box[direction > 0][i])
-        # The interval spans every optimum that is nearly as good, not only the best one's valley.
-        inside = max(self.inside, key=lambda point: direction * point.u[i])
         latest, outside = inside, None
         reach, tangent = _first_step(inside, i)
         step = reach
         for _ in range(_MAX_POINTS):
             if inside.u[i] == bound:
-                return bound
+                break
             at = latest.u[i] + direction * step
             if outside is None:
                 at = min(at, bound) if direction > 0 else max(at, bound)
@@ -69,7 +92,7 @@ class Profile:
             z, rise = self._z(latest), direction * latest.slope[i]
             step = (_Z - z) * z / rise if rise > 0 and 0 < z < math.inf else math.inf
             if abs(z - _Z) < _CLOSE:
-                return float(at + direction * step if abs(step) < 0.01 else at)
+                return float(at + direction * step if abs(step) < 0.01 else at), latest
             if z < _Z:
                 tangent = np.clip((latest.u - inside.u) / (at - inside.u[i]), -3, 3)
                 inside = latest
@@ -83,10 +106,10 @@ class Profile:
                 if self._z(inside) > _Z - 0.05:
                     break
                 latest, outside, step = inside, None, (reach := reach / 4)
-        return float(inside.u[i])
+        return float(inside.u[i]), inside
 
 
-def _first_step(point: Point, i: int) -> tuple[float, np.ndarray]:
+def _first_step(point: Point, i: int) -> tuple[float, Floats]:
     """How far the interval reaches if the cost is quadratic, and which way the valley runs."""
     k = len(point.u)
     if np.isfinite(point.curvature).all():

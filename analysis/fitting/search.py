@@ -18,12 +18,12 @@ from analysis.fitting.descent import (
     parameter_at,
     pointer_to,
 )
-from analysis.models import Parameter, Prior
+from analysis.models import Parameter
 from analysis.models.kernel import Floats
 from analysis.models.likelihood import Likelihood
 
 # The largest slope of the cost at which a search ends. Only the best few go on to the fine one.
-ROUGH, FINE = 1e-2, 1e-6
+ROUGH, FINE = 1e-2, 1e-5
 _POLISHED = 3
 _NONE_KNOWN = np.empty((0, 0))
 _OFF_THE_POLE = 1e-10
@@ -74,6 +74,13 @@ def _to_search(space: Floats, x: Floats) -> Floats:
     return np.where(x == space[:, HIGH], space[:, U_HIGH], u)
 
 
+def _likely_range(parameter: Parameter) -> tuple[float, float]:
+    """The part of the bounds in which it is worth starting."""
+    prior = parameter.prior
+    width = 5 * prior.a * prior.b if prior.kind == "gamma" else 100
+    return parameter.low, min(parameter.high, max(parameter.low, 0) + width)
+
+
 @functools.lru_cache(maxsize=256)
 def _spread(parameters: tuple[Parameter, ...], count: int) -> Floats:
     """Starting values that fill the bounds evenly, by the additive golden-ratio sequence."""
@@ -81,7 +88,7 @@ def _spread(parameters: tuple[Parameter, ...], count: int) -> Floats:
     for _ in range(40):
         ratio = (1 + ratio) ** (1 / (len(parameters) + 1))
     unit = (0.5 + np.outer(np.arange(count), ratio ** -np.arange(1.0, len(parameters) + 1))) % 1
-    space = _space(Parameter(p.low, min(p.high, max(p.low, 0) + 100), Prior()) for p in parameters)
+    space = _space(Parameter(*_likely_range(parameter)) for parameter in parameters)
     u = space[:, U_LOW] + unit * (space[:, U_HIGH] - space[:, U_LOW])
     x: Floats = space[:, POLE_LOW] + (space[:, POLE_HIGH] - space[:, POLE_LOW]) / (1 + np.exp(-u))
     return x
@@ -93,6 +100,8 @@ class Search:
     def __init__(self, likelihood: Likelihood, parameters: Sequence[Parameter]) -> None:
         self.parameters = tuple(parameters)
         self.space = _space(parameters)
+        # At a given slope, what is left to gain shrinks as the trials sharpen the optimum.
+        self._slack = math.sqrt(max(1.0, likelihood.trials["scored"].sum() / 1000))
         self._descend = functools.partial(
             compiled_descent(),
             pointer_to(likelihood.model.kernel()),
@@ -124,40 +133,45 @@ class Search:
     def optima(self, starts: int | None, also_from: Sequence[Floats] = ()) -> list[Point]:
         """The optima that are reached from many starts, the best first."""
         k = len(self.parameters)
-        found: list[Point] = []
         spread = _spread(self.parameters, (starts or max(20, 5 * k)) if k else 1)
-        self._explore(self.to_search(np.vstack([*also_from, spread])), found)
+        found = self.explore(self.to_search(np.vstack([*also_from, spread])), [])
         if k > 2:
-            self._explore(self._beside(min(found, key=_cost).u), found)
+            found = self.explore(self.beside(min(found, key=_cost).u, range(k)), found)
         found.sort(key=_cost)
         for i, point in enumerate(found[:_POLISHED]):
             if point.cost < found[0].cost + 0.2:
-                found[i] = self.descend(point.u, FINE, point.curvature)
+                found[i] = self.descend(point.u, FINE * self._slack, point.curvature)
         return sorted(found, key=_cost)
 
-    def _explore(self, starts: Floats, found: list[Point]) -> None:
+    def explore(self, starts: Floats, found: list[Point], held: int = -1) -> list[Point]:
+        """The optima found so far, and any others that these starts lead to."""
+        found = list(found)
         known = np.empty((len(found) + len(starts), len(self.parameters) + 1))
         for i, point in enumerate(found):
             known[i] = *point.u, point.cost
         for u in starts:
-            point = self.descend(u, ROUGH, known=known[: len(found)])
+            point = self.descend(u, ROUGH * self._slack, held=held, known=known[: len(found)])
             if not math.isnan(point.cost):
                 known[len(found)] = *point.u, point.cost
                 found.append(point)
+        return found
 
-    def _beside(self, u: Floats) -> Floats:
-        """Starts that differ from an optimum in one parameter.
+    def beside(self, u: Floats, which: Iterable[int]) -> Floats:
+        """Starts that differ from an optimum in one of some parameters.
 
         A weak term often has several optima in its rate, and at zero height its rate has no slope
         at all. Few random starts get everything else right and that rate too.
         """
         starts = []
-        for i, parameter in enumerate(self.parameters):
-            for share in (0.02, 0.25, 0.95) if parameter.high <= 1 else (0.9,):
+        for i in which:
+            parameter = self.parameters[i]
+            low, high = _likely_range(parameter)
+            for share in (0.02, 0.25, 0.95) if high <= 1 else (0.9,):
                 values = self.values(u)
-                values[i] = parameter.low + share * min(parameter.high - parameter.low, 100)
-                starts.append(values)
-        return self.to_search(np.array(starts))
+                values[i] = low + share * (high - low)
+                if abs(self.to_search(values)[i] - u[i]) > 1:
+                    starts.append(values)
+        return self.to_search(np.reshape(starts, (-1, len(u))))
 
 
 def _cost(point: Point) -> float:

@@ -22,6 +22,7 @@ def _model(name: str, free: str, **tied: str | float) -> Model:
     if "tau_rp" in names:
         slots |= {"tau_r": "tau_rp", "tau_p": "tau_rp"}
     slots |= tied
+    slots |= {"reliable": bool(slots["rho_r"]), "sided": bool(slots["d_lc"] or slots["d_lr"])}
     uses_rpm = slots["rpm"] != NO_RPM or slots["w_value"] != 0
     return Model(
         name=name,
@@ -33,7 +34,7 @@ def _model(name: str, free: str, **tied: str | float) -> Model:
         kernel=partial(compiled, clarke_rule.kernel),
         learner=clarke_rule.Learner,
         add_evidence=add_p_rpm if uses_rpm else None,
-        needs_sides=bool(slots["d_lc"] or slots["d_lr"]),
+        needs_sides=bool(slots["sided"]),
         any_options=not uses_rpm,
     )
 
@@ -76,7 +77,7 @@ MODELS = (
 
 def _in_effect(slots: Mapping[str, str | float]) -> _Slots:
     """The slots that can affect a choice, so that two spellings of one model are equal."""
-    idle = set()
+    idle = {"reliable", "sided"}
     for rate, height in (("tau_c", "c"), ("tau_lc", "d_lc"), ("tau_lr", "d_lr")):
         if 0 in (slots[rate], slots[height]):
             idle |= {rate, height}

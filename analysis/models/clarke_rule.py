@@ -22,10 +22,10 @@ from analysis.models.kernel import (
 from analysis.models.rpm import log_p_rpm
 
 # `w` mixes choice probabilities, while `w_value` mixes P_rpm into the values. `rpm` says which
-# probability `w` mixes in.
+# probability `w` mixes in. The last two let the kernel skip terms that a model lacks.
 SLOTS = (
     *("tau_r", "tau_p", "rho_r", "rho_p", "tau_c", "c", "tau_lc", "d_lc", "tau_lr", "d_lr"),
-    *("beta", "w", "beta_rpm", "w_value", "rpm"),
+    *("beta", "w", "beta_rpm", "w_value", "rpm", "reliable", "sided"),
 )
 NO_RPM, EXACT_RPM, SOFTMAX_RPM = 0, 1, 2
 
@@ -68,6 +68,7 @@ def kernel(slots: Floats, trials: Trials, gradient: Floats, trace: Floats) -> fl
     tau_c, c, tau_lc, d_lc = slots[4], slots[5], slots[6], slots[7]
     tau_lr, d_lr, beta, w = slots[8], slots[9], slots[10], slots[11]
     beta_rpm, w_value, rpm = slots[12], slots[13], slots[14]
+    reliable, sided = slots[15] > 0, slots[16] > 0
     state = np.zeros((stimulus_count(trials), 10))
     # Sums toward the gradient. Factors that are the same on every trial come in at the end.
     by_tau_r = by_tau_p = by_rho_r = by_rho_p = by_tau_c = by_c = by_tau_lc = by_d_lc = 0.0
@@ -129,39 +130,44 @@ def kernel(slots: Floats, trials: Trials, gradient: Floats, trace: Floats) -> fl
                 loglik, product = loglik - math.log(product), 1.0
             by_tau_r += miss * (state[i, 1] - state[j, 1])
             by_tau_p += miss * (state[i, 2] - state[j, 2])
-            by_rho_r += miss * (state[i, 3] - state[j, 3])
-            by_rho_p += miss * (state[i, 4] - state[j, 4])
             by_tau_c += miss * (state[i, _STICKY_SLOPE] - state[j, _STICKY_SLOPE])
             by_c += miss * sticky_gap
-            by_tau_lc += miss * side * lc_slope
-            by_d_lc += miss * side * lc
-            by_tau_lr += miss * side * lr_slope
-            by_d_lr += miss * side * lr
+            if reliable:
+                by_rho_r += miss * (state[i, 3] - state[j, 3])
+                by_rho_p += miss * (state[i, 4] - state[j, 4])
+            if sided:
+                by_tau_lc += miss * side * lc_slope
+                by_d_lc += miss * side * lc
+                by_tau_lr += miss * side * lr_slope
+                by_d_lr += miss * side * lr
             by_beta += miss * gap
             by_w += w_slope
             by_beta_rpm += beta_rpm_slope
             by_w_value += miss * (rpm_gap - value_gap)
 
         reward = float(trial["rewarded"])
-        tau, rho = prop(reward, tau_p, tau_r), prop(reward, rho_p, rho_r)
-        q = _reliability(state[i, _WINS], state[i, _CHOICES], reward)
-        rate, error = tau * prop(rho, 1.0, q), reward - value
-        by_tau, by_rho = error * prop(rho, 1.0, q), error * tau * (q - 1)
+        rate, error = prop(reward, tau_p, tau_r), reward - value
+        by_tau = error
+        if reliable:
+            q = _reliability(state[i, _WINS], state[i, _CHOICES], reward)
+            scale, by_rho = prop(prop(reward, rho_p, rho_r), 1.0, q), error * rate * (q - 1)
+            rate, by_tau = rate * scale, error * scale
+            state[i, 3] = (1 - rate) * state[i, 3] + by_rho * reward
+            state[i, 4] = (1 - rate) * state[i, 4] + by_rho * (1 - reward)
+            state[i, _WINS] += reward
+            state[i, _CHOICES] += 1
         state[i, _VALUE] = prop(rate, value, reward)
         state[i, 1] = (1 - rate) * state[i, 1] + by_tau * reward
         state[i, 2] = (1 - rate) * state[i, 2] + by_tau * (1 - reward)
-        state[i, 3] = (1 - rate) * state[i, 3] + by_rho * reward
-        state[i, 4] = (1 - rate) * state[i, 4] + by_rho * (1 - reward)
-        state[i, _WINS] += reward
-        state[i, _CHOICES] += 1
         state[i, _STICKY], state[i, _STICKY_SLOPE] = _trace(
             tau_c, state[i, _STICKY], state[i, _STICKY_SLOPE], 1.0
         )
         state[j, _STICKY], state[j, _STICKY_SLOPE] = _trace(
             tau_c, state[j, _STICKY], state[j, _STICKY_SLOPE], 0.0
         )
-        lc, lc_slope = _trace(tau_lc, lc, lc_slope, side)
-        lr, lr_slope = _trace(tau_lr, lr, lr_slope, side * (2 * reward - 1))
+        if sided:
+            lc, lc_slope = _trace(tau_lc, lc, lc_slope, side)
+            lr, lr_slope = _trace(tau_lr, lr, lr_slope, side * (2 * reward - 1))
     on_value = beta * (1 - w_value)
     gradient[0], gradient[1] = on_value * by_tau_r, on_value * by_tau_p
     gradient[2], gradient[3] = on_value * by_rho_r, on_value * by_rho_p
@@ -169,7 +175,7 @@ def kernel(slots: Floats, trials: Trials, gradient: Floats, trace: Floats) -> fl
     gradient[6], gradient[7] = beta * d_lc * by_tau_lc, beta * by_d_lc
     gradient[8], gradient[9] = beta * d_lr * by_tau_lr, beta * by_d_lr
     gradient[10], gradient[11], gradient[12] = by_beta, by_w, by_beta_rpm
-    gradient[13], gradient[14] = beta * by_w_value, 0.0
+    gradient[13] = beta * by_w_value
     return loglik - math.log(product)
 
 
@@ -188,7 +194,7 @@ class Learner:
     def __init__(self, slots: Sequence[float], block_trials: int) -> None:
         self.tau_r, self.tau_p, self.rho_r, self.rho_p, self.tau_c, self.c = slots[:6]
         self.tau_lc, self.d_lc, self.tau_lr, self.d_lr, self.beta = slots[6:11]
-        self.w, self.beta_rpm, self.w_value, self.rpm = slots[11:]
+        self.w, self.beta_rpm, self.w_value, self.rpm = slots[11:15]
         self.stimuli: dict[str, _Stimulus] = {}
         self.trial = 0
         self.lc = self.lr = 0.0

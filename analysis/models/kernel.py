@@ -1,9 +1,10 @@
 """What every compiled likelihood takes and gives, and the arithmetic that the rules share.
 
 A kernel is `kernel(slots, trials, gradient, trace) -> log-likelihood of the scored trials`. It
-fills `gradient` with the derivative by each slot. If `trace` has rows, it fills one per trial with
-the choice's log probability and the chosen and the other stimulus's value, before the update.
-All kernels have one signature, so one compiled optimiser serves them all, a lab's included.
+fills `gradient` with the derivative by each slot that a parameter can fill. If `trace` has rows, it
+fills one per trial with the choice's log probability and the chosen and the other stimulus's value,
+before the update. All kernels have one signature, so one compiled optimiser serves them all, a
+lab's included.
 """
 
 import functools

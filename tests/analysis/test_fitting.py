@@ -64,6 +64,19 @@ def test_an_interval_ends_where_the_profile_has_fallen_by_the_chi_square_cutoff(
             assert fall < DROP if at_bound else fall == pytest.approx(DROP, abs=0.01)
 
 
+def test_an_interval_crosses_into_a_lower_valley_of_the_other_parameters():
+    model, rng = MODELS["Delta1C-LC-S"], np.random.default_rng(0)
+    trials = play(blocks=1, length=60, seed=5)
+    row = only(analysis.fit(trials, model, method="ml", intervals=True))
+    ends = [(name, row[name + end]) for name in model.parameters for end in ("_low", "_high")]
+    falls = [
+        row["loglik"] - best_by_scipy(trials, model, "ml", 8, rng, {name: end})
+        for name, end in ends
+        if end not in (0, 1, 100)
+    ]
+    assert min(falls) > DROP - 0.1
+
+
 def test_a_full_session_gives_back_the_parameters_unflagged(session):
     row = only(analysis.fit(session, intervals=True))
     assert row["flags"] == ""

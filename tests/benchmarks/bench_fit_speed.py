@@ -95,9 +95,7 @@ def against_others(real):
     trials = real.iloc[:1360]
     rows = plain_rows(trials)
     ours_s, fits = timed(lambda: analysis.fit(trials, "FeedbackRL", starts=20), 20)
-    print(
-        f"analysis.fit, 1,360 trials, 20 starts: {ours_s * 1e3:.1f} ms, loglik {fits['loglik'][0]:.4f}"
-    )
+    print(f"1,360 real trials, 20 starts: {ours_s * 1e3:.1f} ms, loglik {fits.loglik[0]:.4f}")
     others = {"plain loop under L-BFGS-B (target: 10 times)": plain_loop}
     if find_spec("cpm"):
         others["cpm-toolbox"] = cpm_toolbox
@@ -112,16 +110,16 @@ def live():
     session = play()
     for family, target_s in (("costa2016", 1.5), ("all", 5)):
         took_s, _ = timed(lambda family=family: refit(session, [family]), 2)
-        print(
-            f"live refit at block 17, {family}: {took_s:.2f} s, {took_s / target_s:.2f} of {target_s} s"
-        )
+        print(f"17-block refit, {family}: {took_s:.2f} s, {took_s / target_s:.2f} of {target_s} s")
 
 
 def growth():
-    for name in ("FeedbackRL", "IdealObserver", "SRPMDelta1C"):
+    print("ten times the trials (target: at most 12 times)")
+    longest = tidy(play(sessions=100))
+    for name in ("FeedbackRL", "IdealObserver", "RPMDelta1"):
         costs = []
         for sessions in (1, 10, 100):
-            trials = tidy(play(sessions=sessions))
+            trials = longest.iloc[: 1360 * sessions]
 
             def work(trials=trials, name=name):
                 analysis.fit(trials, name, intervals=True, jobs=1)
@@ -134,9 +132,7 @@ def growth():
         for start, (took, held) in zip(
             ("1,360", "13,600"), np.divide(costs[1:], costs[:-1]), strict=True
         ):
-            print(
-                f"10 times {start} trials, {name}: {took:.1f} times the time, {held:.1f} times the memory (target: 12)"
-            )
+            print(f"  {name} from {start} trials: {took:.1f} times the time, {held:.1f} the memory")
 
 
 def agents():
@@ -159,9 +155,7 @@ def cores(real):
 
     one_s, alone = timed(lambda: work(1), 1, time.perf_counter)
     all_s, together = timed(lambda: work(None), 1, time.perf_counter)
-    print(
-        f"{len(alone):,} fits: {one_s:.1f} s on one core, {one_s / all_s:.2f} times as fast on {os.cpu_count()}"
-    )
+    print(f"{len(alone):,} fits: {one_s:.1f} s on 1 core, {all_s:.1f} s on {os.cpu_count()}")
     assert alone.equals(together)
 
 
