@@ -1,0 +1,6 @@
+"""The hierarchical Bayesian fit of Clarke et al. 2014. See docs/study-clarke2014.md."""
+
+from analysis.hierarchical.posterior import Posterior
+from analysis.hierarchical.sampling import fit_hierarchical, missing_extra
+
+__all__ = ["Posterior", "fit_hierarchical", "missing_extra"]

@@ -1,0 +1,168 @@
+"""The hierarchical model's log density, in coordinates that a sampler can cross.
+
+Sampling the subjects' parameters directly meets a funnel where the SD is small. Sampling them as
+standard scores meets a curved ridge where the SD is large and the data pin each subject down. Half
+a dozen animals leave the SD free to visit both. So a subject's coordinate is a standard score of a
+rough guess at its conditional posterior, which follows the group when the SD is small and the
+subject's own data when it is large. A group mean's coordinate widens with the SD likewise. The
+Jacobians are exact, so a poor guess costs only speed.
+
+Inside, a parameter is a share of its range (or its height above the bound, if the range is open),
+and its link is the logit (or the log) of that.
+"""
+
+import functools
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+from analysis.models.kernel import Floats, shared
+from analysis.models.likelihood import Likelihood
+
+SD_SCALE = 5.0  # of the half-Cauchy prior
+_WIDEST_MEAN = 1.3  # about the SD of a group mean's link when only its prior holds it
+
+
+@dataclass(frozen=True)
+class Density:
+    """Call it with a position for the log density, up to a constant, and its gradient.
+
+    A position, like the values that it stands for, has for each parameter the SD, then each
+    group's mean, then each subject's value.
+    """
+
+    likelihoods: list[Likelihood]  # by subject
+    group_of: NDArray[np.int64]  # by subject
+    ranges: Floats  # by parameter: low, high, and the four coefficients of the prior
+    guesses: Floats  # by parameter, then group and subject: a link and its precision
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.ranges), 1 + self.guesses.shape[1]
+
+    def __call__(self, position: Floats) -> tuple[float, Floats]:
+        slopes = np.zeros((len(self.likelihoods), len(self.ranges)))
+        log_prior, values, _ = self._prior(position, slopes)
+        if not math.isfinite(log_prior):
+            return -math.inf, np.zeros(position.size)
+        loglik = 0.0
+        for s, own in enumerate(values.T[-len(slopes) :]):
+            part, slopes[s] = self.likelihoods[s](own)
+            loglik += part
+        return log_prior + loglik, self._prior(position, slopes)[2].ravel()
+
+    def values(self, position: Floats) -> Floats:
+        return self._prior(position, np.zeros((len(self.likelihoods), len(self.ranges))))[1]
+
+    def _prior(self, position: Floats, slopes: Floats) -> tuple[float, Floats, Floats]:
+        rows = position.reshape(self.shape)
+        return _compiled()(rows, self.ranges, self.guesses, self.group_of, slopes)
+
+
+@shared
+def unlink(link: float, bounded: bool) -> tuple[float, float]:
+    """The share, and what is left of the range above it (1 if the range is open).
+
+    Their product is the share's slope by the link, and the log of that has the slope
+    `2 * rest - 1`.
+    """
+    if bounded:
+        return 1 / (1 + np.exp(-link)), 1 / (1 + np.exp(link))
+    return np.exp(link), 1.0
+
+
+@shared
+def _mean_prior(x: float, limits: Floats) -> tuple[float, float]:
+    """The log prior of a group mean, and its slope."""
+    on_log, on_log_rest, on_x, on_square = limits[2], limits[3], limits[4], limits[5]
+    log_p, slope = x * (on_x + on_square * x), on_x + 2 * on_square * x
+    if on_log:
+        log_p, slope = log_p + on_log * np.log(x), slope + on_log / x
+    if on_log_rest:
+        log_p, slope = log_p + on_log_rest * np.log(1 - x), slope - on_log_rest / (1 - x)
+    return log_p, slope
+
+
+@shared
+def _toward_bound(gap: float, sd: float) -> tuple[float, float, float, float]:
+    """For a bound this far from a normal's mean: the mass between them and its slope by the gap,
+    and a subject's typical distance from the bound and the part of that which is SD."""
+    z, distance = gap / sd, math.hypot(gap, sd)
+    height = math.exp(-z * z / 2) / (sd * math.sqrt(2 * math.pi))
+    return math.erf(z / math.sqrt(2)) / 2, height, distance, sd / distance
+
+
+def _log_prior(
+    position: Floats, ranges: Floats, guesses: Floats, group_of: NDArray[np.int64], slopes: Floats
+) -> tuple[float, Floats, Floats]:
+    """The log prior with its Jacobians, the values, and the gradient of the whole log density,
+    given the log-likelihood's `slopes` by the subjects' values. `by_x` is a derivative by x."""
+    values, gradient = np.empty_like(position), np.empty_like(position)
+    groups, log_p = guesses.shape[1] - len(group_of), 0.0
+    for k in range(len(ranges)):
+        low, bounded = ranges[k, 0], math.isfinite(ranges[k, 1])
+        width = ranges[k, 1] - low if bounded else 1.0
+        values[k, 0] = np.exp(position[k, 0])
+        sd, cauchy = values[k, 0] / width, 1 + (values[k, 0] / SD_SCALE) ** 2
+        log_p += position[k, 0] - np.log(cauchy)
+        by_log_sd = 2 / cauchy - 1
+
+        for g in range(groups):
+            size, y = (group_of == g).sum(), position[k, 1 + g]
+            share, rest = unlink(guesses[k, g, 0], bounded)
+            between = (sd / (share * rest)) ** 2 / size
+            variance = between + 1 / guesses[k, g, 1]
+            reach = 1 / np.sqrt(1 / _WIDEST_MEAN**2 + 1 / variance)
+            mean, mean_rest = unlink(guesses[k, g, 0] + reach * y, bounded)
+            values[k, 1 + g] = low + width * mean
+            log_mean_prior, by_mean = _mean_prior(values[k, 1 + g], ranges[k])
+
+            # The truncated normal's mass, and roughly its centre and scale on the link.
+            mass, height, below, low_part = _toward_bound(mean, sd)
+            high_mass, high_height, above, high_part = 0.5, 0.0, 1.0, 0.0
+            if bounded:
+                high_mass, high_height, above, high_part = _toward_bound(mean_rest, sd)
+            mass += high_mass
+            centre, scale = np.log(below / above), low_part + high_part
+            log_p += log_mean_prior + np.log(reach * mean * mean_rest) - size * np.log(mass * sd)
+            by_mean = width * by_mean - size * (height - high_height) / mass
+            by_log_sd += size * ((height * mean + high_height * mean_rest) / mass - 1)
+
+            by_centre = by_scale = 0.0
+            for s in range(len(group_of)):
+                if group_of[s] != g:
+                    continue
+                at = 1 + groups + s
+                z, guess, precision = position[k, at], guesses[k, at - 1, 0], guesses[k, at - 1, 1]
+                pooling = 1 / (1 + precision * scale**2)
+                step = scale * np.sqrt(pooling)
+                share, rest = unlink(guess + pooling * (centre - guess) + step * z, bounded)
+                values[k, at], score = low + width * share, (share - mean) / sd
+                log_p += np.log(step * share * rest) - score**2 / 2
+                by_link = (width * slopes[s, k] - score / sd) * share * rest + 2 * rest - 1
+                gradient[k, at] = by_link * step
+                by_mean += score / sd
+                by_log_sd += score**2
+                by_centre += by_link * pooling
+                by_log_step = by_link * (step * z - 2 * (1 - pooling) * (centre - guess)) + 1
+                by_scale += by_log_step * pooling / scale
+
+            by_below, by_above = by_centre - by_scale * low_part, -by_centre - by_scale * high_part
+            by_log_sd += by_scale * scale + by_below * low_part**2 + by_above * high_part**2
+            by_mean += by_below * mean / below**2 - bounded * by_above * mean_rest / above**2
+            by_link = by_mean * mean * mean_rest + 2 * mean_rest - 1
+            gradient[k, 1 + g] = by_link * reach
+            by_log_sd += (by_link * reach * y + 1) * (reach / variance) ** 2 * between
+        gradient[k, 0] = by_log_sd
+    return log_p, values, gradient
+
+
+@functools.cache
+def _compiled() -> Callable[..., tuple[float, Floats, Floats]]:
+    function: Callable[..., tuple[float, Floats, Floats]]
+    function = numba.njit(cache=True, nogil=True, error_model="numpy")(_log_prior)
+    return function

@@ -1,0 +1,161 @@
+"""Running the chains, with nutpie's NUTS over our own likelihood."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from analysis.errors import InputError
+from analysis.fitting import fit, likelihood
+from analysis.hierarchical.density import Density
+from analysis.hierarchical.guesses import lay_out
+from analysis.hierarchical.posterior import Posterior
+from analysis.models import Model, Name, resolve_one
+from analysis.models.kernel import Floats
+from analysis.parallel import map_work
+from analysis.studies.subjects import read_subjects
+from analysis.table import tidy
+from analysis.table.headers import listing
+
+CHAINS = 4
+_FEWEST_DRAWS, _MOST_DRAWS = 20, 100_000
+
+
+@dataclass(frozen=True)
+class Effort:
+    draws: int  # per chain
+    target_accept: float = 0.92
+
+
+# The second is for the few data sets on which the first misses its marks.
+EFFORTS = (Effort(3000), Effort(6000, 0.98))
+
+
+def missing_extra() -> str | None:
+    """What must be installed before a fit can be sampled, if anything."""
+    if find_spec("nutpie") and find_spec("arviz"):
+        return None
+    return "The hierarchical fit needs nutpie and ArviZ. Install choicerig with its bayes extra."
+
+
+def fit_hierarchical(
+    trials: pd.DataFrame,
+    model: Name = "Delta1C-LC",
+    *,
+    groups: "Mapping[Any, str] | pd.Series | None" = None,
+    seed: int = 0,
+    draws: int | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    progress: bool = True,
+) -> Posterior:
+    """Sample each subject's parameters, each group's means and the SDs that the groups share.
+
+    `groups` maps subjects to groups, and a difference is a later group minus an earlier one.
+    Without it they come from a `group` column, controls first, or all subjects are one group.
+    `draws` fixes the length of each of the four chains; by default a fit that misses its marks is
+    sampled once more, longer and more finely. `jobs`, `scheduler` and `progress` are those of
+    `analysis.parallel.map_work`, and change no result. Check `.reliable` before you use it.
+    """
+    if reason := missing_extra():
+        raise InputError(reason)
+    if draws is not None and not _FEWEST_DRAWS <= draws <= _MOST_DRAWS:
+        raise InputError(f"The number of draws must be from {_FEWEST_DRAWS} to {_MOST_DRAWS:,}.")
+    if seed < 0:
+        raise InputError("The seed must be a whole number, 0 or more.")
+    trials, model = tidy(trials), resolve_one(model)
+    membership = _membership(trials, groups)
+    density = density_of(trials, model, membership)
+    seeds = np.random.SeedSequence(seed).generate_state(CHAINS).tolist()
+    for effort in EFFORTS if draws is None else (Effort(draws),):
+        chains = map_work(
+            partial(_chain, density, effort),
+            seeds,
+            jobs=jobs,
+            scheduler=scheduler,
+            progress=f"Sampling {CHAINS} chains of {effort.draws:,} draws" if progress else None,
+        )
+        values, divergences = zip(*chains, strict=True)
+        posterior = Posterior.of(
+            model, membership, np.stack(values), sum(divergences), _convergence
+        )
+        if posterior.reliable:
+            break
+    return posterior
+
+
+def density_of(trials: pd.DataFrame, model: Model, membership: pd.Series) -> Density:
+    """The log density of a tidy table. `membership` gives the subjects' order and groups."""
+    if not model.parameters:
+        raise InputError(f"{model.name} has no parameters, so there is nothing to sample.")
+    fits = fit(trials, model, method="map", jobs=1, progress=False).set_index("subject")
+    if len(failed := fits.index[fits["loglik"].isna()]):
+        raise InputError(
+            f"{model.name} gives the choices of {listing(failed)} no probability at any "
+            "parameters. Check the model for a division by zero or the like."
+        )
+    own = dict(iter(trials.groupby("subject")))
+    return lay_out(
+        [likelihood(own[subject], model) for subject in membership.index],
+        pd.factorize(membership)[0].astype(np.int64),
+        fits.loc[membership.index, list(model.parameters)].to_numpy(float),
+    )
+
+
+def _membership(trials: pd.DataFrame, groups: "Mapping[Any, str] | pd.Series | None") -> pd.Series:
+    if groups is None:
+        return read_subjects(None, trials)["group"]
+    if not isinstance(groups, Mapping | pd.Series):
+        raise InputError('Give groups by subject, like {"m1": "control", "m2": "lesion"}.')
+    given = pd.Series(groups, dtype=object).dropna().astype(str).rename(index=str)
+    present = trials["subject"].unique()
+    if absent := [subject for subject in present if (given.index == subject).sum() != 1]:
+        raise InputError(f"groups must give exactly one group for {listing(absent)}.")
+    return given[given.index.isin(present)]
+
+
+def _library(name: str) -> Any:
+    with warnings.catch_warnings():
+        # ArviZ announces its next version once a day, which is nothing that a user can act on.
+        warnings.simplefilter("ignore", FutureWarning)
+        return import_module(name)
+
+
+def _chain(density: Density, effort: Effort, seed: int) -> tuple[Floats, int]:
+    """One chain's draws and its divergences. A chain to a process, since the density is Python."""
+    nutpie, size = _library("nutpie"), density.shape[0] * density.shape[1]
+    compiled = _library("nutpie.compiled_pyfunc").from_pyfunc(
+        size,
+        lambda: density,
+        lambda *_: lambda position: {"values": density.values(position).ravel()},
+        [np.dtype(np.float64)],
+        [(size,)],
+        ["values"],
+        make_initial_point_fn=lambda start: np.random.default_rng(start).uniform(-1.5, 1.5, size),
+    )
+    trace = nutpie.sample(
+        compiled,
+        draws=effort.draws,
+        tune=min(effort.draws, 1000),
+        target_accept=effort.target_accept,
+        chains=1,
+        cores=1,
+        seed=seed,
+        save_warmup=False,
+        progress_bar=False,
+    )
+    values = trace.posterior["values"].to_numpy().reshape(-1, *density.shape)
+    return values, int(trace.sample_stats["diverging"].sum())
+
+
+def _convergence(chains: Floats) -> tuple[float, float, float]:
+    """Rank-normalised split R-hat, and the bulk and the tail ESS, from chains by draws."""
+    arviz = _library("arviz")
+    with np.errstate(divide="ignore", invalid="ignore"):  # a stuck chain has no variance
+        return arviz.rhat(chains), arviz.ess(chains), arviz.ess(chains, method="tail")

@@ -1,0 +1,215 @@
+"""The trials and fits that several panels share, each worked out once."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import pandas as pd
+
+from analysis.fitting import fit
+from analysis.fitting.inputs import usable_models
+from analysis.hierarchical import Posterior, fit_hierarchical, missing_extra
+from analysis.models import Model, resolve, resolve_one
+from analysis.models.kernel import Floats
+from analysis.models.likelihood import lacks_sides
+from analysis.pages import Content, LeftOut
+from analysis.studies.clarke.discriminations import AFTER, BEFORE, WHOLE, discriminations, placed
+from analysis.studies.costa.drawing import Looks, looks
+from analysis.studies.stats import group_tests
+from analysis.studies.study import Study
+from analysis.table import stimulus_rule
+
+WINNER, WINNER_WITHOUT_SIDES = "Delta1C-LC", "Delta1C"
+_PREDICTIVE_DRAWS = 200
+
+
+@dataclass(frozen=True)
+class Cohort:
+    study: Study
+
+    @cached_property
+    def trials(self) -> pd.DataFrame:
+        return placed(self.study.trials)
+
+    @cached_property
+    def discriminations(self) -> pd.DataFrame:
+        return self.in_group_order(discriminations(self.trials))
+
+    @cached_property
+    def models(self) -> list[Model]:
+        """Those of the hierarchical fit. One that was named and cannot be fitted is refused."""
+        objection = partial(lacks_sides, self.trials)
+        if self.study.models:
+            return usable_models([resolve_one(name) for name in self.study.models], objection)[0]
+        return resolve(WINNER_WITHOUT_SIDES if objection(resolve_one(WINNER)) else WINNER)
+
+    @cached_property
+    def has_surgery(self) -> bool:
+        return not self.trials["period"].eq(WHOLE).any()
+
+    @cached_property
+    def looks(self) -> Looks:
+        return looks(self.study.groups)
+
+    def in_group_order(self, table: pd.DataFrame) -> pd.DataFrame:
+        order = {subject: place for place, subject in enumerate(self.study.subjects.index)}
+        return table.sort_values("subject", key=lambda names: names.map(order), kind="stable")
+
+    def tests(self, data: pd.DataFrame, measure: str, within: Sequence[str] = ()) -> pd.DataFrame:
+        return group_tests(self.in_group_order(data), measure, within, units=["animal"])
+
+    def rows_of(self, table: pd.DataFrame, period: str) -> pd.DataFrame:
+        rows = table[table["period"] == period]
+        if rows.empty:
+            raise LeftOut(
+                f"No trial is from {period}."
+                if self.has_surgery
+                else "The data have no phase of before_surgery or after_surgery."
+            )
+        return rows
+
+
+@dataclass(frozen=True)
+class Period:
+    """The trials that are fitted together: all those after surgery, or the last discrimination
+    before it. State starts afresh at the first."""
+
+    cohort: Cohort
+    name: str
+
+    @cached_property
+    def trials(self) -> pd.DataFrame:
+        trials = self.cohort.rows_of(self.cohort.trials, self.name)
+        if self.name == BEFORE:
+            return trials[trials["run"] == trials.groupby("subject")["run"].transform("max")]
+        return trials
+
+    @property
+    def scope(self) -> str:
+        """A sentence that says which trials these are."""
+        which = {BEFORE: "Each animal's last discrimination before surgery", AFTER: "After surgery"}
+        return (
+            f"{which.get(self.name, 'All the data')}: {len(self.trials):,} trials; animals: "
+            f"{self.trials['subject'].nunique()}."
+        )
+
+    @cached_property
+    def groups(self) -> pd.Series:
+        """The group of each animal that has trials here."""
+        groups = self.cohort.study.subjects["group"]
+        return groups[groups.index.isin(self.trials["subject"].unique())]
+
+    @cached_property
+    def fits(self) -> pd.DataFrame:
+        study, models = self.cohort.study, ["clarke2014", *self.cohort.models]
+        return fit(self.trials, models, method="map", scheduler=study.scheduler)
+
+
+@dataclass(frozen=True)
+class Estimates:
+    """One model's parameters in one period: hierarchical, or failing that each animal's MAP."""
+
+    period: Period
+    model: Model
+
+    @cached_property
+    def obstacle(self) -> str | None:
+        """Why there is no hierarchical fit, if there is none."""
+        if not self.model.parameters:
+            return f"{self.model.name} has no parameters."
+        if not self.period.groups.duplicated().any():
+            return "No group has two animals, so nothing tells how much animals vary."
+        return missing_extra()
+
+    @cached_property
+    def posterior(self) -> Posterior:
+        if self.obstacle:
+            raise LeftOut(self.obstacle)
+        period, scheduler = self.period, self.period.cohort.study.scheduler
+        return fit_hierarchical(
+            period.trials, self.model, groups=period.groups, scheduler=scheduler
+        )
+
+    @cached_property
+    def own_fits(self) -> pd.DataFrame:
+        """Each animal's MAP fit, indexed by subject."""
+        fits = self.period.fits
+        own = fits[fits["model"] == self.model.name].set_index("subject")
+        if own["loglik"].isna().any():
+            raise LeftOut(f"{self.model.name} could not be fitted to every animal.")
+        return own.loc[self.period.groups.index]
+
+    @cached_property
+    def by_subject(self) -> pd.DataFrame:
+        if self.obstacle:
+            return self.own_fits[list(self.model.parameters)]
+        return self.posterior.means("subject")
+
+    @cached_property
+    def by_group(self) -> pd.DataFrame:
+        if self.obstacle:
+            return self.by_subject.groupby(self.period.groups, sort=False).mean()
+        return self.posterior.means("group")
+
+    def sample(self, subject: str) -> Floats:
+        """Rows of parameters over which to average a prediction."""
+        if self.obstacle:
+            point: Floats = self.by_subject.loc[[subject]].to_numpy(float)
+            return point
+        return self.posterior.sample(subject, _PREDICTIVE_DRAWS)
+
+    @property
+    def source(self) -> str:
+        fitted = "each animal's own MAP fit" if self.obstacle else "the hierarchical fit"
+        return f"Parameters are from {fitted} of {self.model.name}."
+
+    @property
+    def warning(self) -> str:
+        if self.obstacle or self.posterior.reliable:
+            return ""
+        return "This rests on a hierarchical fit that is unreliable."
+
+
+def overview(cohort: Cohort) -> Content:
+    table = cohort.discriminations.fillna({"period": "not known"})
+    counts = table.groupby(["group", "subject", "period"], sort=False).agg(
+        discriminations=("trials", "size"), sessions=("sessions", "sum"), trials=("trials", "sum")
+    )
+    without_sides = not cohort.study.models and cohort.models[0].name != WINNER
+    return Content(
+        "A discrimination is one pair of stimuli, however many sessions it takes. Bars are 1 SEM "
+        "across animals, and small dots are single animals. Every test has the animal as its "
+        "unit, and its p value is uncorrected unless the column says otherwise."
+        + f"\n\nThe data give no sides, so {WINNER_WITHOUT_SIDES} stands in for the paper's "
+        f"{WINNER}." * without_sides,
+        tables={"Data": counts.reset_index()},
+        warning=" ".join(_doubts(cohort.trials)),
+    )
+
+
+def _doubts(trials: pd.DataFrame) -> list[str]:
+    """Signs that the table does not mean what this study takes it to mean."""
+    doubts = []
+    if unplaced := trials["period"].isna().sum():
+        doubts.append(
+            f"{unplaced:,} trials have a phase that is neither before_surgery nor after_surgery, "
+            "and are left out."
+        )
+    sessions = trials.groupby(["subject", "block"])["session"].nunique()
+    if stimulus_rule(trials) == "per-block" and sessions.max() > 1:
+        doubts.append(
+            "The table does not name its stimuli, so every session starts a new pair. If a pair "
+            "runs on for days, give each stimulus its own name in the choice column, and add "
+            "--stimuli named."
+        )
+    if trials.groupby("run")["block"].nunique().max() > 1:
+        doubts.append(
+            "The same two stimuli run through several blocks, which count as one discrimination. "
+            "If the blocks had new stimuli, give those their own names."
+        )
+    if trials.groupby(["run", "stimulus"])["correct"].nunique().max() > 1:
+        doubts.append(
+            "The better stimulus changes within a discrimination, which it never did in this "
+            "paper's task. For reversals, see `choicerig study costa2016`."
+        )
+    return doubts

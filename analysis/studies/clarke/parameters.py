@@ -1,0 +1,216 @@
+"""The groups' parameters, and how animals' measures go with a covariate."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from scipy import stats
+from statsmodels.stats.multitest import multipletests
+
+from analysis.pages import GREY, Content, LeftOut, legend, new_figure
+from analysis.studies.clarke.behaviour import FALSE_PUNISHMENT, mean_errors, obeying
+from analysis.studies.clarke.cohort import Estimates
+from analysis.studies.clarke.drawing import draw_animals
+from analysis.studies.costa.cohort import with_rows
+from analysis.studies.costa.drawing import Looks
+
+_FEWEST_TO_CORRELATE = 3
+
+
+def hierarchical(estimates: Estimates) -> Content:
+    posterior, period = estimates.posterior, estimates.period
+    summary, differences = posterior.summary, posterior.differences
+    names, rows = list(estimates.model.parameters), 2 if len(differences) else 1
+    figure, panes = new_figure(
+        len(names) * rows, columns=len(names), width_in=max(2.1, 5 / len(names)), height_in=2.6
+    )
+    for k, name in enumerate(names):
+        own = summary[summary["parameter"] == name]
+        _draw_groups(panes[k], own, period.groups, period.cohort.looks)
+        panes[k].set(title=name, ylabel="" if k else "Group mean (unitless)")
+        if len(differences):
+            _draw_differences(panes[len(names) + k], differences[differences["parameter"] == name])
+            panes[len(names) + k].set_ylabel("" if k else "Difference of means")
+    legend(figure)
+    caption = (
+        f"{period.scope} Markers are posterior means, thick bars 75% HDIs and thin bars 95% HDIs. "
+        "Small dots are single animals."
+    )
+    if len(differences):
+        caption += (
+            " The percentage is the mass of the widest HDI that excludes zero, which the paper "
+            "calls the probability of a non-zero difference. It is neither a p value nor evidence "
+            "that a difference exists: with no true difference, one parameter in several will "
+            "pass 75%."
+        )
+    diagnostics = posterior.diagnostics | {"reliable": posterior.reliable}
+    intervals = differences.drop(columns=["r_hat", "ess_bulk", "ess_tail"])
+    return Content(
+        caption,
+        figure,
+        summary.merge(
+            differences[["parameter", "difference", "non_zero", "p_above_zero"]]
+            .rename(columns={"difference": "name"})
+            .assign(level="difference"),
+            how="left",
+        ),
+        with_rows(
+            {
+                "Differences": intervals,
+                "Diagnostics": pd.DataFrame([diagnostics]),
+                "Every quantity": summary,
+            }
+        ),
+        posterior.warning,
+    )
+
+
+def _draw_interval(axes: Axes, x: float, row: pd.Series, color: str, **marker: object) -> None:
+    axes.vlines(x, row["hdi95_low"], row["hdi95_high"], color=color, linewidth=1)
+    axes.vlines(x, row["hdi75_low"], row["hdi75_high"], color=color, linewidth=3.5)
+    axes.plot(x, row["mean"], color=color, linestyle="", ms=7, mfc="white", **marker)
+
+
+def _draw_groups(axes: Axes, rows: pd.DataFrame, groups: pd.Series, styles: Looks) -> None:
+    means, animals = (rows[rows["level"] == level] for level in ("group", "subject"))
+    for x, (_, row) in enumerate(means.iterrows()):
+        style = styles[row["name"]]
+        _draw_interval(axes, x, row, label=row["name"], **style)
+        dots = animals.loc[animals["name"].map(groups) == row["name"], "mean"]
+        axes.plot(np.full(len(dots), x + 0.2), dots, ".", color=style["color"], alpha=0.55)
+    axes.set(xticks=[], xlabel="Group", xlim=(-0.6, len(means) - 0.4))
+
+
+def _draw_differences(axes: Axes, rows: pd.DataFrame) -> None:
+    for x, (_, row) in enumerate(rows.iterrows()):
+        _draw_interval(axes, x, row, "black", marker="o")
+        percent = "> 99.9" if row["non_zero"] == 1 else f"{100 * row['non_zero']:.1f}"
+        axes.annotate(
+            f"{percent}%",
+            (x, row["hdi95_high"]),
+            (0, 4),
+            textcoords="offset points",
+            ha="center",
+            fontsize=9 if len(rows) < 3 else 7,
+        )
+    axes.axhline(0, color=GREY, linewidth=0.8, linestyle="--")
+    labels = rows["difference"].str.replace(" - ", " -\n")
+    axes.set_xticks(range(len(rows)), labels, rotation=90 if len(rows) > 1 else 0)
+    axes.set_xlim(-0.6, len(rows) - 0.4)
+    axes.margins(y=0.15)
+
+
+def own_fits(estimates: Estimates) -> Content:
+    cohort, fits = estimates.period.cohort, estimates.own_fits
+    table = cohort.study.with_group(fits.reset_index())
+    table["loglik_per_trial"] = table["loglik"] / table["n_trials"]
+    measures = [*estimates.model.parameters, "loglik_per_trial"]
+    figure, panes = new_figure(len(measures), columns=6, width_in=1.75, height_in=2.5)
+    drawn = []
+    for axes, measure in zip(panes, measures, strict=True):
+        drawn.append(draw_animals(axes, table, measure, "method", ["map"], cohort.looks))
+        axes.set(xticks=[], xlabel="Group", ylabel=measure)
+    panes[-1].set_ylabel("Log-likelihood per trial")
+    legend(figure)
+    tests = pd.concat([cohort.tests(table, measure) for measure in measures], ignore_index=True)
+    if table["group"].nunique() == 2:
+        tests = tests[tests["test"] == "t"]  # F says the same
+    return Content(
+        f"{estimates.period.scope} {estimates.model.name}, fitted to each animal alone by MAP. "
+        "Parameters have no units.",
+        figure,
+        pd.concat(drawn, ignore_index=True),
+        with_rows({"Tests": tests, "Animals": table[["group", "subject", *measures, "flags"]]}),
+    )
+
+
+def covariates(subjects: pd.DataFrame) -> list[str]:
+    """The columns of the subjects table that have numbers."""
+    return [name for name in subjects if name != "group" and _numbers(subjects[name]).notna().any()]
+
+
+def _numbers(column: pd.Series) -> pd.Series:
+    values = pd.to_numeric(column, errors="coerce").astype(float)
+    return values.where(np.isfinite(values))
+
+
+def correlations(estimates: Estimates, covariate: str | None) -> Content:
+    if covariate is None:
+        raise LeftOut("There is no covariate. Add a column of numbers to the --subjects table.")
+    period, cohort = estimates.period, estimates.period.cohort
+    given = cohort.study.subjects.loc[period.groups.index, covariate]
+    x = _numbers(given)
+    if len(unread := given[given.notna() & x.isna()]):
+        raise LeftOut(
+            f"{covariate} is '{unread.iloc[0]}' for {unread.index[0]}, which is not a number. "
+            "Correct the cell, or leave it empty."
+        )
+    if x.count() < _FEWEST_TO_CORRELATE or x.nunique() < 2:
+        raise LeftOut(f"It takes {_FEWEST_TO_CORRELATE} animals, not all alike in {covariate}.")
+    measures = _measures(estimates)[x.notna()].dropna(axis=1, how="all")
+    if measures.columns.empty:
+        raise LeftOut("There is no parameter or measure to correlate it with.")
+    points = measures.melt(ignore_index=False, var_name="measure").dropna()
+    points = points.assign(
+        group=points.index.map(period.groups), covariate=points.index.map(x)
+    ).reset_index(names="subject")
+
+    figure, panes = new_figure(measures.shape[1], columns=4, width_in=2.65, height_in=2.6)
+    rows = []
+    for axes, (measure, own) in zip(panes, points.groupby("measure", sort=False), strict=True):
+        for group, members in own.groupby("group", sort=False):
+            axes.plot(
+                members["covariate"],
+                members["value"],
+                linestyle="",
+                label=group,
+                **cohort.looks[group],
+            )
+        r, p = pearson(own, np.zeros(len(own)))
+        rows.append((measure, len(own), r, p, *pearson(own, own["group"])))
+        if not np.isnan(r):
+            line, ends = (
+                stats.linregress(own["covariate"], own["value"]),
+                own["covariate"].agg(["min", "max"]),
+            )
+            axes.plot(ends, line.intercept + line.slope * ends, color=GREY, linewidth=1)
+            axes.set_title(f"r = {r:.2f}")
+        axes.set(xlabel=covariate, ylabel=measure)
+    legend(figure)
+    table = pd.DataFrame(rows, columns=["measure", "n", "r", "p", "r_within", "p_within"])
+    table.insert(4, "p_holm", np.nan)
+    if (tested := table["p"].notna()).any():
+        table.loc[tested, "p_holm"] = multipletests(table.loc[tested, "p"], method="holm")[1]
+    return Content(
+        f"Pearson correlations across animals. {estimates.source} p_holm is corrected for this "
+        "table's tests. Any two things that differ between the groups will correlate, so r_within "
+        "gives what is left after each group's means are taken away.",
+        figure,
+        points[["measure", "group", "subject", "covariate", "value"]],
+        {"Correlations": table},
+        estimates.warning,
+    )
+
+
+def _measures(estimates: Estimates) -> pd.DataFrame:
+    """By subject: the parameters, then the two measures in which the paper's groups differed."""
+    period = estimates.period
+    obeyed = obeying(period.trials).set_index("subject")
+    errors = mean_errors(period.cohort).set_index("subject")
+    return estimates.by_subject.assign(
+        **{
+            "P(obey false punishment)": obeyed["obeyed"][obeyed["feedback"] == FALSE_PUNISHMENT],
+            "Mean errors (trials)": errors["errors"][errors["period"] == period.name],
+        }
+    )
+
+
+def pearson(points: pd.DataFrame, strata: "pd.Series | np.ndarray") -> tuple[float, float]:
+    """The correlation of `covariate` and `value` about each stratum's means, and its p."""
+    pair = points[["covariate", "value"]].astype(float)
+    grouped = pair.groupby(strata)
+    x, y = (pair - grouped.transform("mean")).to_numpy().T
+    df = len(pair) - grouped.ngroups - 1
+    if df < 1 or (grouped.nunique().max() < 2).any():
+        return np.nan, np.nan
+    r = float(np.clip(x @ y / np.sqrt((x @ x) * (y @ y)), -1, 1))
+    return r, float(stats.beta.sf(r**2, 0.5, df / 2))

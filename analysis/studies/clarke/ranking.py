@@ -1,0 +1,130 @@
+"""Which model fits best: Table 1, exceedance, and the n-back regressions."""
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from analysis.comparison import pooled_bic, rank_models
+from analysis.models.kernel import Floats
+from analysis.pages import GREY, PALETTE, Content, legend, look, new_figure
+from analysis.studies.clarke.cohort import Period
+
+_ALL = "all animals"
+_LAGS = 10
+_RIDGE = 0.01  # An animal that never switches separates perfectly, and has no finite fit.
+_BEST_SHOWN = 10
+
+
+def _ranking(period: Period) -> pd.DataFrame:
+    ranking = rank_models(period.fits).sort_values("pooled_bic", kind="stable")
+    return ranking.reset_index(drop=True)
+
+
+def table_1(period: Period) -> Content:
+    overall, fits = _ranking(period), period.fits
+    table = overall[["model", "n_parameters"]].copy()
+    groups = period.groups.groupby(period.groups, sort=False)
+    rankings = {
+        f"group {group}": rank_models(fits[fits["subject"].isin(members.index)])
+        for group, members in (groups if groups.ngroups > 1 else ())
+    }
+    for name, ranking in (rankings | {_ALL: overall}).items():
+        rows = ranking.set_index("model").loc[table["model"]]
+        table[f"BIC, {name}"] = rows["pooled_bic"].to_numpy()
+        table[f"rank, {name}"] = rows["pooled_rank"].to_numpy()
+    table["AICc"], table["log-likelihood"] = overall["aicc"], overall["loglik"]
+    return Content(
+        f"{period.scope} Every model is fitted to each animal by MAP. BIC is pooled as in the "
+        "paper: -2 LL + (parameters x animals) ln(trials of all those animals), so the groups' "
+        "values do not add up to the overall one. Lower is better.",
+        data=period.cohort.in_group_order(period.cohort.study.with_group(fits)),
+        tables={"Models": table},
+        warning=" ".join(overall.attrs["notes"]),
+    )
+
+
+def exceedance(period: Period) -> Content:
+    ranking = _ranking(period)
+    ranking["bic_above_best"] = ranking["pooled_bic"] - ranking["pooled_bic"].min()
+    likeliest = ranking.index == ranking["exceedance"].idxmax()
+    shown = ranking[(ranking.index < _BEST_SHOWN) | likeliest]
+    figure, panes = new_figure(2, width_in=4.6, height_in=3.2)
+    for axes, column, label, digits in (
+        (panes[0], "bic_above_best", "Pooled BIC above the best", 0),
+        (panes[1], "exceedance", "Exceedance probability", 3),
+    ):
+        bars = axes.barh(shown["model"], shown[column], color=PALETTE[0], height=0.6)
+        axes.bar_label(bars, fmt=f"%.{digits}f", padding=3, fontsize=9)
+        axes.set(xlabel=label, xlim=(0, 1.15 * max(1.0, shown[column].max())))
+        axes.invert_yaxis()
+    return Content(
+        f"{period.scope} The best of {len(ranking)} models by BIC. Exceedance is the probability "
+        "that a model is the commonest of them all among such animals (Stephan et al. 2009), with "
+        "-BIC/2 as each animal's log evidence. With few animals it stays well below 1 even when "
+        "they all agree.",
+        figure,
+        ranking[["model", "pooled_bic", "bic_above_best", "share_won", "exceedance"]],
+    )
+
+
+def lagged(trials: pd.DataFrame) -> tuple[Floats, Floats]:
+    """Past outcomes and past choices by lag, signed so that +1 speaks for the choice now made.
+
+    A lag that reaches back past the discrimination's start is 0, so that no trial is lost.
+    """
+    outcomes, choices = np.zeros((2, len(trials), _LAGS))
+    run, stimulus, rewarded = trials[["run", "stimulus", "rewarded"]].to_numpy().T
+    for lag in range(1, _LAGS + 1):
+        same = np.where(stimulus[lag:] == stimulus[:-lag], 1, -1) * (run[lag:] == run[:-lag])
+        choices[lag:, lag - 1] = same
+        outcomes[lag:, lag - 1] = same * (2 * rewarded[:-lag] - 1)
+    return outcomes, choices
+
+
+def logit_loglik(signed: Floats) -> float:
+    """The log-likelihood of the best conditional logit, by Newton's method from zero."""
+    weights, ridge = np.zeros(signed.shape[1]), _RIDGE * np.eye(signed.shape[1])
+    for _ in range(100):
+        miss = special.expit(-signed @ weights)
+        curvature = (signed.T * (miss * (1 - miss))) @ signed + ridge
+        step = np.linalg.solve(curvature, signed.T @ miss - ridge @ weights)
+        weights += step / max(1.0, np.abs(step).max())
+        if np.abs(step).max() < 1e-8:
+            break
+    return float(special.log_expit(signed @ weights).sum())
+
+
+def n_back(period: Period) -> Content:
+    animals = [lagged(own) for _, own in period.trials.groupby("subject")]
+    rows = []
+    for family, terms in (("outcomes", [0]), ("choices", [1]), ("outcomes and choices", [0, 1])):
+        for lags in range(1, _LAGS + 1):
+            z = lags * len(terms)
+            loglik = sum(
+                logit_loglik(np.hstack([each[term][:, :lags] for term in terms]))
+                for each in animals
+            )
+            bic = pooled_bic(loglik, z, len(animals), len(period.trials))
+            rows.append((f"{lags}-back {family}", z, loglik, bic, family, lags))
+    columns = ["model", "n_parameters", "loglik", "pooled_bic"]
+    logits, learners = pd.DataFrame(rows, columns=[*columns, "family", "lags"]), _ranking(period)
+    table = pd.concat([logits, learners[columns].assign(family="learning model")])
+    table = table.sort_values("pooled_bic", kind="stable").reset_index(drop=True)
+    table.insert(0, "rank", table["pooled_bic"].rank(method="min").astype(int))
+
+    figure, (axes,) = new_figure(width_in=7, height_in=3.4)
+    for place, (family, curve) in enumerate(logits.groupby("family", sort=False)):
+        # The first colours stand for the groups in every other figure.
+        axes.plot(curve["lags"], curve["pooled_bic"], label=f"past {family}", **look(place + 2))
+    best = learners.iloc[0]
+    axes.axhline(best["pooled_bic"], color=GREY, linestyle="--", label=best["model"])
+    axes.set(xlabel="Trials back", ylabel="Pooled BIC", xticks=range(1, _LAGS + 1))
+    legend(figure, columns=2)
+    return Content(
+        f"{period.scope} Each animal's choice of stimulus is regressed on its last n outcomes, "
+        "choices, or both, on the same trials as the learning models. The dashed line is the best "
+        "of those. Lower is better.",
+        figure,
+        table,
+        {"The best of each family": table.drop_duplicates("family")[["rank", *columns]]},
+    )
