@@ -13,6 +13,7 @@ _HOMES = {
     "detect_saccades": "analysis.saccades",
     "fit": "analysis.fitting",
     "fit_cells": "analysis.fitting",
+    "fit_hierarchical": "analysis.hierarchical",
     "predict": "analysis.fitting",
     "read_trials": "analysis.table",
     "reversals": "analysis.reversal",
