@@ -205,6 +205,7 @@ class _Run:
 
     def until_saved(self, typed: Callable[[], str] | None, live: Live, title: str) -> None:
         procedure, message, drawn_s, was_done = self._procedure, "", 0.0, False
+        attended = typed is not None and not self._options.unattended
         while True:
             time.sleep(_STEP_S)
             self._step()
@@ -213,16 +214,16 @@ class _Run:
                 if key in "\r\n" and self._may_save():
                     return
                 self._obey(key if key in "XY" else key.lower())
-            if procedure.done and not was_done:
-                if typed is None or self._options.unattended:
-                    self._insist_on_a_good_fit()
-                    return
+            if procedure.done and attended and not was_done:
                 procedure.news.append("No more targets. Enter saves, or a number redoes a point.")
             was_done = procedure.done
             while procedure.news:
                 message = procedure.news.pop(0)
                 if not live.console.is_terminal:
                     print(message, flush=True)
+            if procedure.done and not attended:
+                self._insist_on_a_good_fit()
+                return
             if live.console.is_terminal and now() > drawn_s + _DRAW_S:
                 fluid = f"{self._rewards.confirmed_ml:.2f} mL given" if self._rewards else ""
                 live.update(view.render(procedure, title, fluid, message), refresh=True)

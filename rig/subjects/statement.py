@@ -59,7 +59,7 @@ def statement(ledger: Ledger, days: int) -> Iterator[str]:
         yield f"Days with no entry for fluid ({len(empty)}): {', '.join(_spans(empty))}"
     if ledger.today.weight_kg is not None and "baseline_weight_kg" not in subject.details():
         yield "No baseline weight is set, so loss counts from the first weighing."
-    if entries := list(_entries(subject, shown[0].date)):
+    if entries := list(_entries(subject, shown[0].when)):
         yield from ("", "Entries (`choicerig subject correct` takes their numbers):", *entries)
     yield from ("", todays_line(ledger))
 
