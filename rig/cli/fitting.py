@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _Value = TypeVar("_Value")
-_SESSION_FILES = ("trials.csv", "fits.csv", "session.json", "events.jsonl")
 
 
 class Method(StrEnum):
@@ -223,7 +222,10 @@ def _check_out(out: Path | None, inputs: Sequence[Path]) -> None:
         )
     if not out.exists():
         return
-    of_a_session = out.name in _SESSION_FILES and out.resolve().with_name("session.json").exists()
+    target = out.resolve()
+    of_a_session = target.with_name("session.json").exists() and (
+        target.suffix != ".csv" or target.name.lower() in ("trials.csv", "fits.csv")
+    )
     if of_a_session or any(path.exists() and out.samefile(path) for path in inputs):
         raise UserError(f"--out would overwrite {out}, which holds data. Choose another file.")
 

@@ -93,6 +93,7 @@ def test_an_output_never_replaces_an_input(run, session, command):
     elsewhere.parent.mkdir()
     elsewhere.write_bytes(before)
     assert "would overwrite" in run(command, session, "--out", trials)
+    assert "would overwrite" in run(command, session, "--out", session / "session.json")
     assert "would overwrite" in run(command, elsewhere, "--out", elsewhere)
     assert trials.read_bytes() == elsewhere.read_bytes() == before
 
