@@ -15,7 +15,7 @@ from rig.session.folder import read_setup
 
 _PACKAGES = (
     "libegl1 libxkbcommon-x11-0 libdbus-1-3 libxcb-cursor0 libxcb-icccm4 libxcb-image0 "
-    "libxcb-keysyms1 libxcb-render-util0 libxcb-shape0"
+    "libxcb-keysyms1 libxcb-render-util0 libxcb-shape0 libgl1 libglib2.0-0 libfontconfig1"
 )
 
 

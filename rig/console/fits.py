@@ -29,6 +29,20 @@ class Fit(NamedTuple):
     parameters: dict[str, Estimate]
     flags: str
 
+    def cautions(self) -> str:
+        """The flags on one line, with what they say of several parameters said once."""
+        said: dict[str, list[str]] = {}
+        for flag in filter(None, self.flags.split("; ")):
+            name, _, rest = flag.partition(" ")
+            if name in self.parameters:
+                said.setdefault(rest, []).append(name)
+            else:
+                said[flag] = []
+        return "; ".join(
+            f"{', '.join(names)}{': each' * (len(names) > 1)} {text}".strip()
+            for text, names in said.items()
+        )
+
 
 @dataclass
 class Round:
@@ -97,6 +111,7 @@ class _Table:
         self._header: list[str] = []
 
     def more(self) -> list[dict[str, str]]:
-        rows = csv.reader(line.decode("utf-8-sig", "replace") for line in self._lines.more())
+        text = b"".join(self._lines.more()).decode("utf-8-sig", "replace")
+        rows = csv.reader(text.splitlines())
         self._header = self._header or next(rows, [])
         return [dict(zip(self._header, row, strict=False)) for row in rows]

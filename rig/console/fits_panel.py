@@ -44,7 +44,6 @@ class FitsPanel(Card):
 
         self.plots: list[_Parameter] = []
         self._grid, self._flags = QGridLayout(), label(shrinks=True)
-        self._flags.setWordWrap(True)
         right = QVBoxLayout()
         right.addLayout(self._grid, 1)
         right.addWidget(self._flags)
@@ -101,7 +100,7 @@ class FitsPanel(Card):
             plot.put(name, names, [fit.parameters.get(name) if fit else None for fit in fits])
             self._grid.addWidget(plot, *divmod(place, columns))
             plot.show()
-        flags = last.models[model].flags
+        flags = last.models[model].cautions()
         write(self._flags, flags, theme.AMBER)
         self._flags.setVisible(bool(flags))
 

@@ -104,9 +104,10 @@ class Mirror(QWidget):
             self._draw_gaze(painter, glass)
         else:
             self._draw_touches(painter)
-        self._caption(
-            painter, glass, f"grid {_GRID_DEG}°", theme.MUTED, Qt.AlignmentFlag.AlignRight
-        )
+        grid = f"grid {_GRID_DEG}°"
+        if any(self._state.offset_deg):
+            grid += "   offset {:+.1f}°, {:+.1f}°".format(*self._state.offset_deg)
+        self._caption(painter, glass, grid, theme.MUTED, Qt.AlignmentFlag.AlignTop)
         painter.end()
 
     def _draw_stimulus(self, painter: QPainter, stimulus: Stimulus) -> None:
@@ -154,8 +155,6 @@ class Mirror(QWidget):
         painter.setBrush(QColor(theme.AMBER))
         painter.drawEllipse(QPointF(x, y), 4, 4)
         text = "gaze {:+.1f}°, {:+.1f}°".format(*self._trail[-1])
-        if any(self._state.offset_deg):
-            text += "   offset {:+.1f}°, {:+.1f}°".format(*self._state.offset_deg)
         self._caption(painter, glass, text, theme.MUTED)
 
     def _draw_touches(self, painter: QPainter) -> None:
@@ -181,10 +180,10 @@ class Mirror(QWidget):
         glass: QRectF,
         text: str,
         colour: str,
-        side: Qt.AlignmentFlag = Qt.AlignmentFlag.AlignLeft,
+        edge: Qt.AlignmentFlag = Qt.AlignmentFlag.AlignBottom,
     ) -> None:
         font = painter.font()
         font.setPixelSize(11)
         painter.setFont(font)
         painter.setPen(QColor(colour))
-        painter.drawText(glass.adjusted(6, 4, -6, -4), side | Qt.AlignmentFlag.AlignBottom, text)
+        painter.drawText(glass.adjusted(6, 4, -6, -4), edge, text)

@@ -227,6 +227,7 @@ class Window(QWidget):
     def _turn_page(self) -> None:
         self.setFocus()
         self._pages.setCurrentIndex(1 - self._pages.currentIndex())
+        self.settings.refresh(None)
 
     def _zoom(self) -> None:
         self.mirror.zoomed = not self.mirror.zoomed

@@ -1,0 +1,262 @@
+"""What the console makes of a session's files, without Qt."""
+
+import json
+import shutil
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from rig.console.fits import Estimate, Fit, FitHistory
+from rig.console.keyboard import Keyboard
+from rig.console.settings import as_typed, as_value, hints
+from rig.console.state import State
+from rig.console.tail import Lines, events_in, latest_gaze
+from rig.engine.inputs import Operator
+from rig.engine.setup import Setup
+from rig.replay.exact import replay
+from rig.session import samples
+from rig.session.folder import read_setup
+from rig.session.summary import summarise
+from tests.rig.sessions import completed, events, trials, virtual
+
+MODELS = ["FeedbackRL", "WinStayLoseShift"]
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    script = [(0.5, Operator("reward")), (9.0, Operator("set", "interval_s", 0.7))]
+    edits = {"block_trials": 20, "reversal_min": 8, "reversal_max": 12, "models": MODELS}
+    edits |= {"animal.fixation_aborts": 0.2, "animal.choice_aborts": 0.2}
+    made = virtual(tmp_path_factory.mktemp("data"), script=script, blocks=3, **edits)
+    yield made
+    replay(made)
+
+
+@pytest.fixture
+def state(folder, tmp_path):
+    return State(read_setup(folder), tmp_path)
+
+
+def fold(state, folder):
+    lines = Lines(folder / "events.jsonl")
+    while more := lines.more():
+        for event in events_in(more):
+            state.take(event)
+    return state
+
+
+def take(state, event, **fields):
+    state.take({"event": event, "t": state.t + 1} | fields)
+
+
+def command(state, action, key="", value=None, refused=""):
+    take(state, "operator", action=action, key=key, value=value, refused=refused)
+
+
+def test_the_figures_are_those_of_the_sessions_own_tables(state, folder):
+    tally, done = fold(state, folder).tally, completed(folder)
+    assert tally.results == trials(folder)["result"].value_counts().to_dict()
+    assert tally.sides == done["side"].value_counts().to_dict()
+    assert list(tally.latest_sides) == list(done["side"][-20:])
+    assert (tally.correct, tally.scored) == (done["correct"].sum(), 60)
+    assert done["cues_seen_before"].any()
+    assert list(tally.rts_ms) == list(done[~done["cues_seen_before"]]["rt_ms"].dropna())
+    (fluid,) = summarise(folder).fluid.values()
+    assert state.fluid_ml == pytest.approx(fluid.confirmed_ml)
+    assert state.manual_ml == 0.085
+    assert state.settings["interval_s"] == 0.7
+    assert state.status()[0] == "Ended"
+
+
+def test_the_curve_follows_one_option_through_its_reversal(state, folder):
+    curve, done = fold(state, folder).tally.curve, completed(folder)
+    before = (done["phase"] == "acquisition").tolist()
+    assert [point.hit for point in curve] == (done["correct"] == before).tolist()
+    assert [point.p > 0.5 for point in curve] == before
+    reversals = {point.block: point.trial for point in curve if point.reversal}
+    assert reversals == done.groupby("block")["reversal_trial"].first().to_dict()
+    assert curve[-1].smoothed == np.mean([point.hit for point in curve][-10:])
+
+
+def test_memory_does_not_grow_with_the_session(state, folder):
+    text = (folder / "events.jsonl").read_bytes().splitlines()
+    lines = [line for line in text if b'"trial_end"' in line or b'"operator"' in line]
+
+    def held_after(sessions):
+        for event in events_in(lines * sessions):
+            state.take(event)
+            state.say("something")
+        return tracemalloc.get_traced_memory()[0]
+
+    tracemalloc.start()
+    try:
+        early, late = held_after(8), held_after(16)
+    finally:
+        tracemalloc.stop()
+    assert late < 1.2 * early
+
+
+def test_a_torn_line_waits_and_may_be_replaced(tmp_path):
+    lines = Lines(file := tmp_path / "lines")
+    assert lines.more() == []
+    file.write_bytes(b"one\ntw")
+    assert (lines.more(), lines.more()) == ([b"one\n"], [])
+    file.write_bytes(b"one\nthree\n")
+    assert lines.more() == [b"three\n"]
+
+
+def test_a_long_file_comes_in_pieces(tmp_path):
+    (file := tmp_path / "lines").write_bytes(b"0123456789\n" * 100_000)
+    lines = Lines(file)
+    count = len(lines.more())
+    assert 0 < lines.share_read < 0.5
+    while more := lines.more():
+        count += len(more)
+    assert (count, lines.share_read) == (100_000, 1)
+
+
+def test_the_trail_is_the_end_of_this_runs_gaze(folder):
+    last = samples.read(folder / "gaze.bin")[-1]
+    trail = latest_gaze(folder, 1, 50)
+    assert len(trail) == 50
+    np.testing.assert_array_equal(trail[-1], [last["t"], last["x_deg"], last["y_deg"]])
+    assert latest_gaze(folder, 2, 50).shape == (0, 3)
+
+
+def test_an_alarm_outlives_its_cause_and_the_console_until_it_is_seen(state, tmp_path):
+    def stall(state):
+        take(state, "alarm", kind="device", device="reward", detail="it stalled")
+        take(state, "device_back", device="reward")
+        return list(state.alarms.unseen.values())
+
+    (alarm,) = stall(state)
+    assert (alarm.text, alarm.since) == ("Reward device lost: it stalled", "It is back.")
+    assert stall(State(state.setup, tmp_path))
+    state.alarms.acknowledge()
+    restarted = State(state.setup, tmp_path)
+    assert not stall(restarted)
+    assert stall(restarted)[0].times == 1
+
+
+def test_a_lost_device_is_still_shown_once_its_alarm_is_seen(state):
+    take(state, "alarm", kind="device", device="gaze", detail="no samples")
+    state.alarms.acknowledge()
+    assert "Eye tracker lost" in state.warnings(0)[0]
+    assert state.status() == ("Waiting for a device", "bad")
+
+
+def test_many_alarms_of_one_kind_do_not_bury_another(state):
+    take(state, "alarm", kind="idle", detail="no trial")
+    for number in range(50):
+        take(state, "alarm", kind="reward", detail=f"reward {number} is unknown")
+    assert [alarm.times for alarm in state.alarms.unseen.values()] == [1, 50]
+
+
+def test_the_time_limit_is_announced_while_it_can_be_raised(state):
+    take(state, "resumed", gap_s=1000.0)
+    assert state.warnings(1000 + 234 * 60) == []
+    assert state.warnings(1000 + 238 * 60) == ["Time limit: the session ends in 0:02:00."]
+
+
+def test_fluid_counts_what_may_have_flowed(state):
+    for status in ("confirmed", "unknown", "refused"):
+        take(state, "delivery", status=status, ml=0.25, manual=False)
+    assert (state.fluid_ml, state.unknown_ml) == (0.5, 0.25)
+
+
+def test_a_refused_command_changes_nothing_and_says_why(state):
+    command(state, "set", "reward_ml", 85, refused="the settings: too much")
+    assert state.edits == {}
+    assert state.answer.text == "Set reward_ml to 85 was refused: too much"
+
+
+def test_a_resumed_session_has_forgotten_the_operators_wishes(state):
+    command(state, "pause")
+    command(state, "end_block")
+    command(state, "set", "interval_s", 3)
+    take(state, "alarm", kind="device", device="display", detail="it died")
+    take(state, "session_end", reason="display", detail="it died")
+    take(state, "resumed", gap_s=5.0)
+    assert (state.warnings(0), state.edits, state.status()[0]) == ([], {}, "Starting")
+
+
+def test_fits_are_read_as_they_come(folder, tmp_path):
+    text, table = (folder / "fits.csv").read_bytes(), pd.read_csv(folder / "fits.csv")
+    history = FitHistory(tmp_path, read_setup(folder))
+    for end in (*range(0, len(text), 97), len(text)):
+        (tmp_path / "fits.csv").write_bytes(text[:end])
+        history.update()
+    assert [each.block for each in history.rounds] == [1, 2, 3]
+    last = table.query("block == 3").set_index("model")
+    assert history.rounds[-1].ranking() == list(last.sort_values("bic").index)
+    fit = history.rounds[-1].models["FeedbackRL"]
+    assert set(fit.parameters) == {"alpha_pos", "alpha_neg", "beta"}
+    expected = last.loc["FeedbackRL", ["beta", "beta_low", "beta_high"]]
+    assert fit.parameters["beta"] == pytest.approx(tuple(expected))
+
+
+def test_a_fit_over_the_history_shows_this_protocols_earlier_days(folder, tmp_path):
+    setup = json.loads((folder / "session.json").read_text()) | {"session": 3}
+    setup["protocol"]["fit_over"] = "history"
+    for name in ("0001_2026-01-01_costa2016", "0002_2026-01-02_other_costa2016"):
+        (tmp_path / name).mkdir()
+        shutil.copy(folder / "fits.csv", tmp_path / name)
+    today = tmp_path / "0003_2026-01-03_costa2016"
+    history = FitHistory(today, Setup.model_validate(setup))
+    assert [each.session for each in history.rounds] == [1, 1, 1]
+
+
+def test_a_caution_about_several_parameters_is_given_once():
+    parameters = dict.fromkeys("ab", Estimate(0, 0, 0))
+    fit = Fit(1, parameters, "a is loose; did not converge; b is loose")
+    assert fit.cautions() == "a, b: each is loose; did not converge"
+
+
+@pytest.mark.parametrize(
+    "value",
+    [0.085, 1e-7, 3, True, None, "noise", "", "true", "5", [0.8, 0.7], [["é.png", "C:\\b.png"]]],
+)
+def test_a_value_sent_back_as_it_is_shown_is_unchanged(value):
+    back = as_value(as_typed(value))
+    assert (back, type(back)) == (value, type(value))
+
+
+def test_hints_come_from_the_task_as_it_ran(folder):
+    found = hints(folder, read_setup(folder))[""]
+    assert found["cue_window_deg"] == "The radius of a cue's window. (0.25 to 30)"
+    assert "each over 0.5 and at most 1" in found["schedules"]
+
+
+def test_touches_are_shown_and_misses_marked(tmp_path):
+    folder = virtual(tmp_path, "clarke2014", block_trials=5, models=[])
+    state = fold(State(read_setup(folder), folder), folder)
+    touches = [each["fields"] for each in events(folder, "input") if each["input"] == "touch"]
+    downs = [each["x_deg"] for each in touches if each["kind"] == "down"]
+    assert downs and [press.x_deg for press in state.presses] == downs
+    take(state, "miss", t=state.presses[1].t)
+    assert state.presses[1].missed and not state.presses[0].missed
+    replay(folder)
+
+
+def test_a_task_with_no_choice_shows_how_many_attempts_are_completed(tmp_path):
+    folder = virtual(tmp_path, "gaze-training", time_limit_min=0.2)
+    tally = fold(State(read_setup(folder), folder), folder).tally
+    assert not tally.choosing
+    assert [point.hit for point in tally.curve] == [True] * len(completed(folder))
+    replay(folder)
+
+
+def test_typing_is_no_command_until_it_pauses():
+    keyboard = Keyboard("rt")
+    presses = [("r", 0.0), ("r", 0.1), ("o", 0.2), ("t", 0.8), ("r", 1.4), ("r", 2.2)]
+    typing = [keyboard.is_typing(key, at_s, open_for_s=9) for key, at_s in presses]
+    assert typing == [False, False, True, True, True, False]
+    assert keyboard.is_typing("t", 9.0, open_for_s=0.1)
+
+
+def test_a_press_at_the_instant_of_its_release_is_a_repeat():
+    keyboard = Keyboard("r")
+    keyboard.release("r", 5.0)
+    assert keyboard.is_repeat("r", 5.0) and not keyboard.is_repeat("r", 5.05)

@@ -1,0 +1,204 @@
+"""What the window shows, drawn off screen from a session that is cut short."""
+
+import json
+import shutil
+
+import pytest
+from PyQt6.QtCore import QPoint, Qt
+from PyQt6.QtGui import QColor
+from PyQt6.QtTest import QTest
+from PyQt6.QtWidgets import QApplication, QLabel
+
+from hardware.display.pictures import picture
+from rig.console import theme, window
+from rig.replay.exact import replay
+from rig.session import journal, samples
+from rig.session.folder import read_setup
+from tests.rig.sessions import SHORT, events, virtual
+
+
+@pytest.fixture(scope="module")
+def app():
+    made = QApplication.instance() or QApplication(["test", "-platform", "offscreen"])
+    theme.apply(made)
+    return made
+
+
+@pytest.fixture(scope="module")
+def costa(tmp_path_factory):
+    edits = SHORT | {"models": ["FeedbackRL", "WinStayLoseShift"]}
+    made = virtual(tmp_path_factory.mktemp("data"), blocks=3, **edits)
+    yield made
+    replay(made)
+
+
+def cut(source, parent, last):
+    """A copy of a session, as it was just after the last event of this name."""
+    folder = shutil.copytree(source, parent / "animal" / source.name)
+    records = events(source)
+    end = max(i for i, each in enumerate(records) if each["event"] == last)
+    (folder / journal.NAME).write_bytes(b"")
+    append(folder, *records[: end + 1])
+    if len(gaze := samples.read(source / "gaze.bin")):
+        with (folder / "gaze.bin").open("r+b") as file:
+            file.truncate(gaze.offset + gaze.itemsize * int((gaze["t"] <= records[end]["t"]).sum()))
+    return folder
+
+
+def append(folder, *records):
+    with (folder / journal.NAME).open("a") as file:
+        file.writelines(journal.encode({"event": "", "t": 0} | each) + "\n" for each in records)
+
+
+@pytest.fixture
+def show(app):
+    opened = []
+
+    def show(folder, size=(1354, 690)):
+        sent = []
+        opened.append(console := window.Window(folder, read_setup(folder), sent.append))
+        console.sent = sent
+        console.resize(*size)
+        console.show()
+        settle(console)
+        return console
+
+    yield show
+    for console in opened:
+        console._timer.stop()
+        console.close()
+
+
+def settle(console):
+    for _ in range(2):
+        console._refresh_at = 0
+        console.tick()
+        QApplication.processEvents()
+
+
+def texts(console):
+    return "\n".join(each.text() for each in console.findChildren(QLabel) if each.isVisible())
+
+
+def colour_at(mirror, x_deg, y_deg):
+    return mirror.grab().toImage().pixelColor(mirror.at(x_deg, y_deg).toPoint())
+
+
+def test_the_mirror_has_the_cues_and_the_recentred_gaze_in_their_places(show, costa, tmp_path):
+    folder = cut(costa, tmp_path, "cues_on")
+    append(folder, {"event": "gaze_offset", "offset_deg": [3.0, 8.0]})
+    console = show(folder)
+    mirror = console.mirror
+    for cue in events(folder, "show")[-1]["stimuli"]:
+        assert colour_at(mirror, cue["x_deg"], 0) == QColor(cue["colour"])
+    last = samples.read(folder / "gaze.bin")[-1]
+    assert colour_at(mirror, last["x_deg"] + 3, last["y_deg"] + 8).name() == theme.AMBER
+    assert mirror.at(3, 8).x() > mirror.width() / 2 and mirror.at(3, 8).y() < mirror.height() / 2
+    assert "SIMULATED" in texts(console) and "Choosing" in texts(console)
+
+
+def test_the_mirror_has_the_animals_own_pictures_upright(show, tmp_path):
+    source = virtual(tmp_path, "clarke2014", block_trials=1, models=[])
+    folder = cut(source, tmp_path, "cues_on")
+    mirror = show(folder, (1900, 1050)).mirror
+    cue, alike = events(folder, "show")[-1]["stimuli"][0], 0
+    places = [(row, column) for row in range(32, 256, 48) for column in range(32, 256, 48)]
+    pixels, image = picture(cue["source"]), mirror.grab().toImage()
+    top_left, bottom_right = (mirror.at(cue["x_deg"] + d, -d) for d in (-6, 6))
+    for row, column in places:
+        span = (bottom_right - top_left) / 256
+        point = top_left.toPoint() + QPoint(int(column * span.x()), int(row * span.y()))
+        alike += image.pixelColor(point).getRgb()[:3] == tuple(pixels[row, column])
+    assert alike > 0.6 * len(places)  # the rest are on edges, which scaling blends
+    replay(source)
+
+
+def test_hidden_fits_stay_hidden_in_a_new_console_and_on_the_next_day(show, costa, tmp_path):
+    folder = cut(costa, tmp_path, "choice")
+
+    def fits_in_sight(console):
+        settle(console)
+        words = "intervals" in texts(console) or "estimated" in texts(console)
+        return [words, console.fits.ranking.isVisible(), len(console.curve.estimates.data) > 0]
+
+    console = show(folder)
+    assert all(fits_in_sight(console))
+    console.buttons["h"].click()
+    assert not any(fits_in_sight(console))
+    assert not any(fits_in_sight(show(folder)))
+    tomorrow = show(shutil.copytree(folder, folder.with_name("0002_2027-01-01_costa2016")))
+    tomorrow._opened_s -= 10
+    QTest.keyClick(tomorrow, "h")
+    assert not any(fits_in_sight(tomorrow))
+    tomorrow.buttons["h"].click()
+    assert all(fits_in_sight(tomorrow))
+    assert [each.value for each in tomorrow.sent] == ["Fits were shown"]
+
+
+def test_a_click_on_a_model_plots_its_parameters(show, costa, tmp_path):
+    console = show(cut(costa, tmp_path, "choice"))
+    ranking = console.fits.ranking
+    for row, bar in enumerate(ranking.bars):
+        QTest.mouseClick(ranking, Qt.MouseButton.LeftButton, pos=QPoint(20, 10 + 23 * row))
+        assert ("alpha_pos" in texts(console)) == (bar.name == "FeedbackRL")
+        assert ("p_win_stay" in texts(console)) == (bar.name == "WinStayLoseShift")
+
+
+def test_a_refused_edit_is_explained_and_its_box_returns_to_the_truth(show, costa, tmp_path):
+    folder = cut(costa, tmp_path, "choice")
+    console = show(folder)
+    console.buttons["e"].click()
+    settle(console)
+    assert set(console.settings.boxes) == set(console.state.settings)
+    box = console.settings.boxes["reward_ml"]
+    box.setFocus()
+    box.setText("85")
+    QTest.keyClick(box, Qt.Key.Key_Return)
+    (command,) = console.sent
+    append(folder, {"event": "operator", **command._asdict(), "refused": "it is too much"})
+    settle(console)
+    assert console.settings.remarks["reward_ml"].text() == "Refused: it is too much"
+    assert box.text() == "85"
+    QTest.keyClick(box, Qt.Key.Key_Escape)
+    settle(console)
+    assert box.text() == "0.085"
+
+
+def test_a_new_stage_does_not_take_the_box_that_is_being_typed_in(show, tmp_path):
+    source = virtual(tmp_path, "gaze-training", time_limit_min=0.2)
+    folder = cut(source, tmp_path, "outcome")
+    console = show(folder)
+    console.buttons["e"].click()
+    settle(console)
+    (box := console.settings.boxes["interval_s"]).setFocus()
+    stage = json.loads((folder / "session.json").read_text())["protocol"]["stages"][1]
+    append(folder, {"event": "stage", "stage": stage["name"], "settings": stage["settings"]})
+    settle(console)
+    assert console.focusWidget() is box
+    QTest.keyClick(box, Qt.Key.Key_Escape)
+    settle(console)
+    assert console.settings.boxes["fixation_window_deg"].text() == "8.0"
+    replay(source)
+
+
+def test_long_text_and_markup_stay_text_and_do_not_grow_the_window(show, costa, tmp_path):
+    folder, text = cut(costa, tmp_path, "choice"), "<h1>loud</h1> " * 200
+    note = {"event": "operator", "action": "note", "key": "", "value": text, "refused": ""}
+    append(folder, note, {"event": "alarm", "kind": "task", "detail": text})
+    console = show(folder)
+    assert console.log.toPlainText().count("<h1>loud</h1>") == 400
+    assert (console.width(), console.height()) == (1354, 690)
+    assert console.buttons["a"].geometry().right() < console.width()
+
+
+def test_a_long_journal_is_caught_up_a_little_at_a_time(show, costa, tmp_path, monkeypatch):
+    folder = cut(costa, tmp_path, "choice")
+    console = show(folder)
+    before = console.state.tally.results.total()
+    append(folder, *events(costa, "trial_end")[:1] * 3000)
+    monkeypatch.setattr(window, "_READING_S", 0)
+    console.tick()
+    assert console.status.text().startswith("Catching up")
+    for _ in range(20):
+        console.tick()
+    assert console.state.tally.results.total() == before + 3000
