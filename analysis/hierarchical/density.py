@@ -24,7 +24,13 @@ from analysis.models.kernel import Floats, shared
 from analysis.models.likelihood import Likelihood
 
 SD_SCALE = 5.0  # of the half-Cauchy prior
-_WIDEST_MEAN = 1.3  # about the SD of a group mean's link when only its prior holds it
+_WIDEST_MEAN = 1.4  # about the SD of a group mean's link when only its prior holds it
+
+# Once the SD is about half of a closed range, the truncated normal is nearly flat, the data no
+# longer hold the group means, and the half-Cauchy makes a second peak of the posterior. The SD's
+# coordinate hurries across the valley between the peaks, which makes it shorter and shallower.
+_FLAT_SD = 0.5
+_HURRY, _VALLEY = 1.0, 0.7
 
 
 @dataclass(frozen=True)
@@ -64,7 +70,7 @@ class Density:
 
 
 @shared
-def unlink(link: float, bounded: bool) -> tuple[float, float]:
+def _unlink(link: float, bounded: bool) -> tuple[float, float]:
     """The share, and what is left of the range above it (1 if the range is open).
 
     Their product is the share's slope by the link, and the log of that has the slope
@@ -73,6 +79,15 @@ def unlink(link: float, bounded: bool) -> tuple[float, float]:
     if bounded:
         return 1 / (1 + np.exp(-link)), 1 / (1 + np.exp(link))
     return np.exp(link), 1.0
+
+
+@shared
+def _log_sd(u: float, bounded: bool) -> tuple[float, float, float]:
+    """The log SD at a coordinate, its slope by the coordinate, and the slope of that one's log."""
+    turn = math.tanh(u / _VALLEY)
+    extra = bounded * _HURRY * (1 - turn**2) / _VALLEY
+    log_sd = math.log(_FLAT_SD) + u + bounded * _HURRY * turn
+    return log_sd, 1 + extra, -2 * turn * extra / (_VALLEY * (1 + extra))
 
 
 @shared
@@ -106,18 +121,20 @@ def _log_prior(
     for k in range(len(ranges)):
         low, bounded = ranges[k, 0], math.isfinite(ranges[k, 1])
         width = ranges[k, 1] - low if bounded else 1.0
-        values[k, 0] = np.exp(position[k, 0])
-        sd, cauchy = values[k, 0] / width, 1 + (values[k, 0] / SD_SCALE) ** 2
-        log_p += position[k, 0] - np.log(cauchy)
+        log_sd, stretch, by_stretch = _log_sd(position[k, 0], bounded)
+        sd = np.exp(log_sd)
+        values[k, 0], cauchy = sd * width, 1 + (sd * width / SD_SCALE) ** 2
+        log_p += log_sd + np.log(stretch / cauchy)
         by_log_sd = 2 / cauchy - 1
+        held = 1 / (1 + bounded * (sd / _FLAT_SD) ** 2)
 
         for g in range(groups):
             size, y = (group_of == g).sum(), position[k, 1 + g]
-            share, rest = unlink(guesses[k, g, 0], bounded)
+            share, rest = _unlink(guesses[k, g, 0], bounded)
             between = (sd / (share * rest)) ** 2 / size
             variance = between + 1 / guesses[k, g, 1]
             reach = 1 / np.sqrt(1 / _WIDEST_MEAN**2 + 1 / variance)
-            mean, mean_rest = unlink(guesses[k, g, 0] + reach * y, bounded)
+            mean, mean_rest = _unlink(held * guesses[k, g, 0] + reach * y, bounded)
             values[k, 1 + g] = low + width * mean
             log_mean_prior, by_mean = _mean_prior(values[k, 1 + g], ranges[k])
 
@@ -140,7 +157,7 @@ def _log_prior(
                 z, guess, precision = position[k, at], guesses[k, at - 1, 0], guesses[k, at - 1, 1]
                 pooling = 1 / (1 + precision * scale**2)
                 step = scale * np.sqrt(pooling)
-                share, rest = unlink(guess + pooling * (centre - guess) + step * z, bounded)
+                share, rest = _unlink(guess + pooling * (centre - guess) + step * z, bounded)
                 values[k, at], score = low + width * share, (share - mean) / sd
                 log_p += np.log(step * share * rest) - score**2 / 2
                 by_link = (width * slopes[s, k] - score / sd) * share * rest + 2 * rest - 1
@@ -157,7 +174,8 @@ def _log_prior(
             by_link = by_mean * mean * mean_rest + 2 * mean_rest - 1
             gradient[k, 1 + g] = by_link * reach
             by_log_sd += (by_link * reach * y + 1) * (reach / variance) ** 2 * between
-        gradient[k, 0] = by_log_sd
+            by_log_sd -= by_link * guesses[k, g, 0] * 2 * held * (1 - held)
+        gradient[k, 0] = by_log_sd * stretch + by_stretch
     return log_p, values, gradient
 
 

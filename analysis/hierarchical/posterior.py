@@ -21,7 +21,7 @@ class Posterior:
     """A hierarchical fit.
 
     `summary` has a row for each parameter and `level` (sd, group, subject or difference), with
-    its `name`, posterior mean, HDIs and convergence. `draws` maps each row's (parameter, level,
+    its `name`, mean, median, HDIs and convergence. `draws` maps each row's (parameter, level,
     name) to an array of chains by draws.
     """
 
@@ -58,6 +58,8 @@ class Posterior:
             | dict(zip(_CONVERGENCE, map(float, convergence(chains)), strict=True))
             for key, chains in draws.items()
         )
+        # An SD keeps the half-Cauchy's tail, which has no mean.
+        summary.loc[summary["level"] == "sd", "mean"] = np.nan
         diagnostics = {
             "chains": values.shape[0],
             "draws_per_chain": values.shape[1],
@@ -79,7 +81,7 @@ class Posterior:
         at = rows.columns.get_loc("r_hat")
         rows.insert(at, "p_above_zero", [np.mean(each > 0) for each in ordered])
         rows.insert(at, "non_zero", [widest_hdi_without_zero(each) for each in ordered])
-        return rows.drop(columns="level").rename(columns={"name": "difference"})
+        return rows.drop(columns=["level", "median"]).rename(columns={"name": "difference"})
 
     def means(self, level: str) -> pd.DataFrame:
         """The posterior means of each "subject" or each "group", with a column per parameter."""
@@ -130,7 +132,7 @@ def widest_hdi_without_zero(ordered: Floats) -> float:
 
 
 def _intervals(ordered: Floats) -> dict[str, float]:
-    row = {"mean": float(ordered.mean())}
+    row = {"mean": float(ordered.mean()), "median": float(np.median(ordered))}
     for percent in (75, 95):
         row[f"hdi{percent}_low"], row[f"hdi{percent}_high"] = hdi(ordered, percent / 100)
     return row

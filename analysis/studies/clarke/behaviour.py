@@ -116,7 +116,7 @@ def observed_obeying(period: Period) -> Content:
     drawn = _draw_obeying(axes, cohort, table, "obeyed")
     legend(figure)
     factors = [name for name in ("valence", "veracity") if name in table]
-    tests = {"all": cohort.tests(table, "obeyed", factors)}
+    tests = {}
     for valence, rows in table.groupby("valence") if "veracity" in table else ():
         tests[valence] = cohort.tests(rows, "obeyed", ["veracity"])
     for kind, rows in table.groupby("feedback"):
@@ -134,7 +134,8 @@ def observed_obeying(period: Period) -> Content:
         drawn,
         with_rows(
             {
-                "Tests": stacked(tests, "feedback"),
+                "Tests": cohort.tests(table, "obeyed", factors),
+                "Follow-up tests": stacked(tests, "feedback"),
                 "Tests of the reward schedule": _schedule_tests(period, factors),
                 "Animals": cohort.in_group_order(table).drop(columns=factors),
             }

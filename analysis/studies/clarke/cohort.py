@@ -133,8 +133,7 @@ class Estimates:
     @cached_property
     def own_fits(self) -> pd.DataFrame:
         """Each animal's MAP fit, indexed by subject."""
-        fits = self.period.fits
-        own = fits[fits["model"] == self.model.name].set_index("subject")
+        own = fit(self.period.trials, self.model, method="map", jobs=1).set_index("subject")
         if own["loglik"].isna().any():
             raise LeftOut(f"{self.model.name} could not be fitted to every animal.")
         return own.loc[self.period.groups.index]
@@ -147,9 +146,9 @@ class Estimates:
 
     @cached_property
     def by_group(self) -> pd.DataFrame:
-        if self.obstacle:
-            return self.by_subject.groupby(self.period.groups, sort=False).mean()
-        return self.posterior.means("group")
+        """The average of each group's animals. With few of them, the posterior of the group mean
+        is so wide that its own mean can lie outside them all."""
+        return self.by_subject.groupby(self.period.groups, sort=False).mean()
 
     def sample(self, subject: str) -> Floats:
         """Rows of parameters over which to average a prediction."""

@@ -33,14 +33,14 @@ def hierarchical(estimates: Estimates) -> Content:
     legend(figure)
     caption = (
         f"{period.scope} Markers are posterior means, thick bars 75% HDIs and thin bars 95% HDIs. "
-        "Small dots are single animals."
+        "Small dots are single animals. A few animals say little about the SD between them, so a "
+        "rate's group mean may keep much of its prior, and lie away from its animals."
     )
     if len(differences):
         caption += (
             " The percentage is the mass of the widest HDI that excludes zero, which the paper "
-            "calls the probability of a non-zero difference. It is neither a p value nor evidence "
-            "that a difference exists: with no true difference, one parameter in several will "
-            "pass 75%."
+            "calls the probability of a non-zero difference. It is not a p value, and can pass 75% "
+            "by chance."
         )
     diagnostics = posterior.diagnostics | {"reliable": posterior.reliable}
     intervals = differences.drop(columns=["r_hat", "ess_bulk", "ess_tail"])
@@ -86,9 +86,8 @@ def _draw_differences(axes: Axes, rows: pd.DataFrame) -> None:
         percent = "> 99.9" if row["non_zero"] == 1 else f"{100 * row['non_zero']:.1f}"
         axes.annotate(
             f"{percent}%",
-            (x, row["hdi95_high"]),
-            (0, 4),
-            textcoords="offset points",
+            (x, 0.94),
+            xycoords=("data", "axes fraction"),
             ha="center",
             fontsize=9 if len(rows) < 3 else 7,
         )
@@ -96,7 +95,8 @@ def _draw_differences(axes: Axes, rows: pd.DataFrame) -> None:
     labels = rows["difference"].str.replace(" - ", " -\n")
     axes.set_xticks(range(len(rows)), labels, rotation=90 if len(rows) > 1 else 0)
     axes.set_xlim(-0.6, len(rows) - 0.4)
-    axes.margins(y=0.15)
+    low, high = min(rows["hdi95_low"].min(), 0), max(rows["hdi95_high"].max(), 0)
+    axes.set_ylim(low - 0.05 * (high - low), high + 0.15 * (high - low))
 
 
 def own_fits(estimates: Estimates) -> Content:
@@ -173,7 +173,7 @@ def correlations(estimates: Estimates, covariate: str | None) -> Content:
                 own["covariate"].agg(["min", "max"]),
             )
             axes.plot(ends, line.intercept + line.slope * ends, color=GREY, linewidth=1)
-            axes.set_title(f"r = {r:.2f}")
+            axes.set_title(f"r = {r:z.2f}")
         axes.set(xlabel=covariate, ylabel=measure)
     legend(figure)
     table = pd.DataFrame(rows, columns=["measure", "n", "r", "p", "r_within", "p_within"])

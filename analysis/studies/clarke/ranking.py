@@ -9,7 +9,6 @@ from analysis.models.kernel import Floats
 from analysis.pages import GREY, PALETTE, Content, legend, look, new_figure
 from analysis.studies.clarke.cohort import Period
 
-_ALL = "all animals"
 _LAGS = 10
 _RIDGE = 0.01  # An animal that never switches separates perfectly, and has no finite fit.
 _BEST_SHOWN = 10
@@ -25,14 +24,14 @@ def table_1(period: Period) -> Content:
     table = overall[["model", "n_parameters"]].copy()
     groups = period.groups.groupby(period.groups, sort=False)
     rankings = {
-        f"group {group}": rank_models(fits[fits["subject"].isin(members.index)])
+        f", {group}": rank_models(fits[fits["subject"].isin(members.index)])
         for group, members in (groups if groups.ngroups > 1 else ())
     }
-    for name, ranking in (rankings | {_ALL: overall}).items():
+    for name, ranking in ({"": overall} | rankings).items():
         rows = ranking.set_index("model").loc[table["model"]]
-        table[f"BIC, {name}"] = rows["pooled_bic"].to_numpy()
-        table[f"rank, {name}"] = rows["pooled_rank"].to_numpy()
-    table["AICc"], table["log-likelihood"] = overall["aicc"], overall["loglik"]
+        table[f"BIC{name}"] = rows["pooled_bic"].to_numpy()
+        table[f"rank{name}"] = rows["pooled_rank"].to_numpy()
+    table["AICc"], table["loglik"] = overall["aicc"], overall["loglik"]
     return Content(
         f"{period.scope} Every model is fitted to each animal by MAP. BIC is pooled as in the "
         "paper: -2 LL + (parameters x animals) ln(trials of all those animals), so the groups' "

@@ -93,7 +93,7 @@ def virtual_subjects(estimates: Estimates) -> Content:
     figure, (axes,) = new_figure()
     kinds = list(both["subjects"].unique())
     drawn = draw_animals(axes, both, "errors", "subjects", kinds, period.cohort.looks)
-    axes.set(ylabel="Mean errors to criterion (trials)", ylim=(0, None))
+    axes.set(ylabel="Mean errors to criterion (trials)", ylim=(0, 1.1 * axes.get_ylim()[1]))
     legend(figure)
     return Content(
         f"Each animal's model learns a new pair {RUNS:,} times. As in the paper's simulation, "
@@ -154,8 +154,8 @@ def necessity(estimates: Estimates) -> Content:
         axes.invert_yaxis()
     sets = "; ".join(f"{c[5:]}: {', '.join(n)}" for c, n in varied.items() if c.startswith("only"))
     return Content(
-        f"{RUNS:,} virtual subjects per group take the group's means for the parameters named, and "
-        "the mean of the groups for the rest. A set is sufficient if the difference stays when "
+        f"{RUNS:,} virtual subjects per group take its animals' average for the parameters named, "
+        "and the groups' average for the rest. A set is sufficient if the difference stays when "
         "only it varies, and necessary if the difference goes when all but it vary. Error bars are "
         "1 SE of the simulation alone: they say nothing of whether the real groups differ. "
         + estimates.source
