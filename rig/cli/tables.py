@@ -60,6 +60,11 @@ def load(
             raise UserError(f"--column takes NAME=THEIRS, as in choice=Response, not '{pair}'.")
         if mapping.setdefault(name, theirs) != theirs:
             raise UserError(f"--column gives '{name}' twice. Keep one.")
+    if folders := [path for path in paths if path.is_dir()]:
+        from rig.session.recovery import settle_all
+
+        for complaint in settle_all(folders):
+            print(complaint, file=sys.stderr)
     trials = read_trials(
         paths,
         columns=mapping,

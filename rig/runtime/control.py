@@ -47,7 +47,7 @@ class Control:
         markers: MarkerOutlet,
         origin_s: float,
     ) -> None:
-        self._engine, self._recorder, self._devices = engine, recorder, devices
+        self._engine, self.recorder, self.devices = engine, recorder, devices
         self._markers, self._origin_s = markers, origin_s
         self._window_touch = setup.rig.touch is not None and setup.rig.touch.driver == "window"
         self._window_map = value(setup.calibrations.touch)
@@ -72,7 +72,7 @@ class Control:
 
     def start(self) -> None:
         """Let the devices speak."""
-        devices = self._devices
+        devices = self.devices
         self.feed(Tick())
         if devices.gaze:
             devices.gaze.start(self._on_sample, self.feed)
@@ -92,7 +92,7 @@ class Control:
         """Journal something that the engine has no part in."""
         with self._lock:
             try:
-                self._recorder.write([host_record(event, self.time_s, **fields)])
+                self.recorder.write([host_record(event, self.time_s, **fields)])
             except OSError as error:
                 self._fail(error)
 
@@ -102,7 +102,7 @@ class Control:
                 return
             try:
                 at, t = now() - self._origin_s, t - self._origin_s
-                x, y = self._recorder.samples.add(t, at, x, y, raw)
+                x, y = self.recorder.samples.add(t, at, x, y, raw)
                 if self._engine.gaze(at, t, x, y):
                     self._carry_out(at)
             except Exception as error:
@@ -115,8 +115,8 @@ class Control:
             if self._window_map:
                 x, y = self._window_map.apply(signal.raw_x, signal.raw_y)
                 signal = signal._replace(x_deg=x, y_deg=y)
-        elif isinstance(signal, Flip) and self._devices.bench:
-            self._devices.bench.see(signal.time_s, self._scene)
+        elif isinstance(signal, Flip) and self.devices.bench:
+            self.devices.bench.see(signal.time_s, self._scene)
         self.feed(signal)
 
     def feed(self, signal: Input) -> None:
@@ -128,7 +128,7 @@ class Control:
                 return
             try:
                 at = self.time_s
-                self._recorder.input(at, signal)
+                self.recorder.input(at, signal)
                 self._engine.feed(at, signal)
                 self._carry_out(at)
             except Exception as error:
@@ -138,8 +138,8 @@ class Control:
         self.failure, self._over = self.failure or error, True
 
     def _carry_out(self, at: float) -> None:
-        events, devices = self._engine.out, self._devices
-        lines = self._recorder.write(events)
+        events, devices = self._engine.out, self.devices
+        lines = self.recorder.write(events)
         sent_s = None
         for event in events:
             name = event["event"]
@@ -158,7 +158,7 @@ class Control:
             if code := TTL_CODES.get(event["event"]):
                 devices.reward.code(code)
         if sent_s is not None:
-            self._recorder.write([host_record("sent", sent_s, delay_s=round(sent_s - at, 6))])
+            self.recorder.write([host_record("sent", sent_s, delay_s=round(sent_s - at, 6))])
         self.events.extend(events)
         events.clear()
         self._over = self._engine.ended

@@ -2,13 +2,18 @@
 
 from pathlib import Path
 
-from rig.errors import UserError
+from analysis.errors import InputError
+from rig.runtime.conduct import stopped
 from rig.session.folder import read_setup
 from rig.session.summary import summarise
+from rig.subjects.ledger import closing_line
+from rig.subjects.registry import Subject
 
 
 def conclude(folder: Path) -> None:
     """Print how the session went. One that stopped short is a UserError."""
+    from rig.report import write_report  # only now: the control process stays small while it runs
+
     setup, summary = read_setup(folder), summarise(folder)
     results = dict(summary.results)
     completed, faults = results.pop("completed", 0), results.pop("rig_fault", 0)
@@ -31,10 +36,13 @@ def conclude(folder: Path) -> None:
             f"Proposed: move to {summary.proposal}. To confirm it:\n  choicerig subject set "
             f'{setup.subject} --stage {summary.proposal} --data "{folder.parents[2]}"'
         )
-    if not summary.finished:
-        raise UserError(
-            f'\aSTOPPED: {summary.detail}. Carry on with:\n  choicerig resume "{folder}"'
-        )
-    if summary.detail:
+    if summary.finished and summary.detail:
         print(f"Ended early: {summary.detail}")
     print(f"Saved in {folder}")
+    print(closing_line(Subject(folder.parent)), flush=True)
+    try:
+        print(f"Report: {write_report(folder)}")
+    except (OSError, InputError) as error:
+        print(f"The report was not written ({error}). Make it later with `choicerig report`.")
+    if not summary.finished:
+        raise stopped(folder, summary.detail)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from rig.console.blind import fits_hidden
 from rig.engine.inputs import Event
 from rig.runtime.fits import LiveFits, unfitted_blocks
 from rig.runtime.terminal import Terminal
@@ -16,7 +17,7 @@ class Keeper:
     def __init__(
         self, folder: Path, earlier: Sequence[Path], fits: LiveFits, terminal: Terminal
     ) -> None:
-        self._folder, self._earlier = folder, earlier
+        self.folder, self._earlier = folder, earlier
         self._table = TrialsFile(folder)
         self._warned = False
         self.fits, self.terminal = fits, terminal
@@ -32,13 +33,21 @@ class Keeper:
         if event["event"] == "trial_end":
             self._write(event)
         elif event["event"] == "block_end":
-            self.fits.ask(self._earlier, self._folder, event["block"])
+            self.fits.ask(self._earlier, self.folder, event["block"])
 
     def show(self) -> None:
         """Show the fits that have come, and the status."""
-        for text in self.fits.poll():
-            self.terminal.say(text)
+        self._tell(self.fits.poll())
         self.terminal.refresh()
+
+    def finish(self) -> None:
+        """Wait for the last fits, once the session is over."""
+        self._tell(self.fits.finish())
+        self.terminal.say("")
+
+    def _tell(self, fits: Sequence[str]) -> None:
+        for text in fits:
+            self.terminal.say("A fit is in, and hidden." if fits_hidden(self.folder) else text)
 
     def _write(self, event: Event | None) -> None:
         try:

@@ -1,13 +1,16 @@
 """Bring a session's files into line with its journal, after a kill or a normal end alike."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from rig.engine import rows
 from rig.engine.inputs import Event
+from rig.errors import UserError
 from rig.session import journal, summary
 from rig.session.disk import append, open_lines, replacing
+from rig.session.folder import SETUP
 from rig.session.table import TrialsFile
+from rig.subjects.registry import Subject
 
 _INTERRUPTED = "the session was interrupted"
 
@@ -28,6 +31,18 @@ def settle(folder: Path) -> summary.Summary:
     with replacing(folder / summary.NAME) as text:
         text.write(settled.model_dump_json(indent=1) + "\n")
     return settled
+
+
+def settle_all(folders: Iterable[Path]) -> Iterator[str]:
+    """Settle the sessions in some folders, so that their tables are whole. Yields what was not."""
+    for file in (each for folder in folders for each in folder.rglob(journal.NAME)):
+        session = file.parent.resolve()
+        if (session / SETUP).is_file() and not summary.cached(session):
+            try:
+                with Subject(session.parent).claimed():
+                    settle(session)
+            except (UserError, OSError):
+                yield f"{session} is running or read-only, so its latest trials may be missing."
 
 
 def closing_records(events: Iterable[Event]) -> list[Event]:

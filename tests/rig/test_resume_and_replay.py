@@ -80,6 +80,13 @@ def test_a_kill_around_the_reward_finishes_the_trial_and_pays_no_more(
     assert sum(day.unknown_ml for day in summary.fluid.values()) == logged[2]
 
 
+def test_a_fit_of_a_killed_session_has_every_finished_trial(whole, tmp_path):
+    folder = copy(whole, tmp_path / "data")
+    cut(folder, (folder / "events.jsonl").read_bytes().rindex(b'{"event":"trial_end"'))
+    choicerig("fit", tmp_path / "data", "--out", tmp_path / "fit.csv", check=True)
+    assert pd.read_csv(tmp_path / "fit.csv").n_trials.item() == 18
+
+
 def test_resuming_keeps_settings_offset_and_fluid_and_marks_the_gap(tmp_path):
     script = [(1.1, Operator("reward_up")), (1.7, Operator("recentre")), (30, Interrupt("test"))]
     caps = {"reward.max_ml_per_session": 0.8, "reward.max_ml_per_minute": 0.8}
