@@ -26,7 +26,7 @@ def run(
     rig: RigFile,
     subject_id: str,
     seed: int | None = None,
-    options: Options = Options(),
+    options: Options = _UNATTENDED,
 ) -> Path:
     """Run a new session, and return its folder."""
     subject = (registry.simulated if rig.bench else registry.real)(rig.data, subject_id)
@@ -48,7 +48,7 @@ def run(
     return folder
 
 
-def resume(folder: Path, options: Options = Options()) -> Path:
+def resume(folder: Path, options: Options = _UNATTENDED) -> Path:
     """Carry on with an interrupted session."""
     folder = folder.resolve()
     setup, subject = session_folder.read_setup(folder), Subject(folder.parent)
