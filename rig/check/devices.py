@@ -117,6 +117,9 @@ def light(rig: RigFile, display: Display, board: RewardDevice) -> Finding:
     if usual_ms < -median(errors_ms) - 500 * frame_s:
         remedy = "Shield the photodiode, and set the backlight to full so that it does not flicker."
         return Finding(part, "FAILED", f"{text} The light changes before the flip. {remedy}")
+    if usual_ms < -median(errors_ms):
+        remedy = "Close other programs, and turn off the desktop's compositor."
+        return Finding(part, "warning", f"{text} Flips are stamped after their light. {remedy}")
     if usual_ms > 1000 * _LATE_FRAMES * frame_s or high_ms - low_ms > 1000 * frame_s:
         remedy = "Turn off the monitor's picture processing and the desktop's compositor."
         return Finding(part, "warning", f"{text} That is late or uneven. {remedy}")

@@ -10,6 +10,7 @@ from hardware.signals import Delivery
 from rig.calibration import store
 from rig.calibration.rewards import Rewards
 from rig.config.rigfile import load_rig
+from rig.errors import UserError
 from rig.subjects import registry
 from rig.subjects.ledger import read_ledger
 from tests.hardware.reward_bench import running
@@ -91,7 +92,7 @@ def test_a_damaged_calibration_is_named_and_not_passed_over(tmp_path):
     rig = load_rig("simulated", tmp_path)
     store.save(rig, "touch", PlaneMap())
     store.save(rig, "touch", PlaneMap()).write_text("{")
-    with pytest.raises(Exception, match=r"touch-0002\.json is damaged"):
+    with pytest.raises(UserError, match=r"touch-0002\.json is damaged"):
         store.load(rig)
 
 
