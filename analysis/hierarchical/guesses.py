@@ -45,7 +45,8 @@ def _laplace(likelihood: Likelihood, ranges: Floats, fitted: Floats) -> Floats:
         share = np.where(bounded, special.expit(links), np.exp(links))
         loglik, slope = likelihood(low + width * share)
         slope = slope * width * share * (1 - bounded * share)
-        return _VAGUE_PRECISION * (links @ links) / 2 - loglik, _VAGUE_PRECISION * links - slope
+        pull = _VAGUE_PRECISION * links
+        return float(pull @ links) / 2 - loglik, pull - slope
 
     share = np.clip((fitted - low) / width, 0.01, np.where(bounded, 0.99, _OPEN_RANGE))
     start = np.log(share / (1 - bounded * share))

@@ -46,7 +46,7 @@ class Posterior:
         names = list(groups.unique())
         places = [("sd", "shared"), *(("group", name) for name in names)]
         places += [("subject", subject) for subject in groups.index]
-        draws = {}
+        draws: dict[tuple[str, str, str], Floats] = {}
         for k, parameter in enumerate(model.parameters):
             draws |= {(parameter, *place): values[:, :, k, at] for at, place in enumerate(places)}
             for first, second in combinations(names, 2):
@@ -95,7 +95,7 @@ class Posterior:
         draws = np.column_stack(
             [self.draws[name, "subject", subject].ravel() for name in self.model.parameters]
         )
-        return draws[np.linspace(0, len(draws) - 1, count).astype(int)]
+        return draws.take(np.linspace(0, len(draws) - 1, count).astype(int), axis=0)
 
 
 def missed_marks(diagnostics: dict[str, Any]) -> str:

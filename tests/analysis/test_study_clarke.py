@@ -94,6 +94,14 @@ def test_feedback_that_never_came_is_missing_and_not_zero():
     assert set(table["feedback"]) == {"true reward", "true punishment"}
 
 
+def test_an_animal_that_lacks_a_kind_of_feedback_is_left_out_of_the_tests_that_need_it(small):
+    misleading = (small["rewarded"] == 1) & (small["p_chosen"] < 0.5)
+    trials = small[~(misleading & (small["subject"] == "c1"))]
+    tests = behaviour.observed_obeying(period_of(trials)).tables["Follow-up tests"]
+    assert row_of(tests, feedback="reward", effect="group x veracity").n == 3
+    assert row_of(tests, feedback="punishment", effect="group x veracity").n == 4
+
+
 def test_a_correct_column_counts_only_if_it_follows_the_stimulus():
     trials = by_hand().drop(columns=["p_left", "p_right"])
     better = trials["choice"].str.startswith("good").map({True: "Yes", False: "no"})
@@ -228,7 +236,8 @@ def test_correlations_agree_with_scipy_and_with_a_regression_on_group():
 def test_the_command_makes_every_panel_and_flags_an_unreliable_fit(small, tmp_path):
     small.drop(columns="group").to_csv(tmp_path / "trials.csv", index=False)
     (tmp_path / "animals.csv").write_text(
-        "subject,group,<b>$D2$,weight,sex\nl1,=ofc,3,1,f\nl2,=ofc,4,2 kg,m\nc1,sham,9,3,f\nc2,sham,,4,m"
+        "subject,group,<b>$D2$,weight,sex\n"
+        "l1,=ofc,3,1,f\nl2,=ofc,4,2 kg,m\nc1,sham,9,3,f\nc2,sham,,4,m"
     )
     files = [tmp_path / "trials.csv", "--subjects", tmp_path / "animals.csv", "--out", tmp_path]
     done = CliRunner().invoke(

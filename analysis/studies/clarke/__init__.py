@@ -48,7 +48,7 @@ def contents(cohort: Cohort) -> Iterator[tuple[str, str, Callable[[], Content]]]
     yield "animals", "Animals and data", partial(overview, cohort)
     before, after = Period(cohort, BEFORE), Period(cohort, AFTER if cohort.has_surgery else WHOLE)
     covariates = parameters.covariates(cohort.study.subjects)
-    figure_6 = [
+    figure_6: list[tuple[str, str, Callable[[Estimates], Content]]] = [
         (
             f"fig6-covariate{number}",
             f"Figure 6. Correlations with {covariate or 'a covariate'}",

@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 
+import numpy as np
 import pandas as pd
 
 from analysis.fitting import fit
 from analysis.fitting.inputs import usable_models
 from analysis.hierarchical import Posterior, fit_hierarchical, missing_extra
-from analysis.models import Model, resolve, resolve_one
+from analysis.models import Model, Name, resolve, resolve_one
 from analysis.models.kernel import Floats
 from analysis.models.likelihood import lacks_sides
 from analysis.pages import Content, LeftOut
@@ -56,6 +57,10 @@ class Cohort:
         return table.sort_values("subject", key=lambda names: names.map(order), kind="stable")
 
     def tests(self, data: pd.DataFrame, measure: str, within: Sequence[str] = ()) -> pd.DataFrame:
+        """Tests by animal, from a row per animal and cell. One that lacks a cell is left out."""
+        data = data.dropna(subset=measure)
+        cells = np.prod([data[factor].nunique() for factor in within])
+        data = data[data.groupby("subject")[measure].transform("size") == cells]
         return group_tests(self.in_group_order(data), measure, within, units=["animal"])
 
     def rows_of(self, table: pd.DataFrame, period: str) -> pd.DataFrame:
@@ -101,8 +106,8 @@ class Period:
 
     @cached_property
     def fits(self) -> pd.DataFrame:
-        study, models = self.cohort.study, ["clarke2014", *self.cohort.models]
-        return fit(self.trials, models, method="map", scheduler=study.scheduler)
+        models: list[Name] = ["clarke2014", *self.cohort.models]
+        return fit(self.trials, models, method="map", scheduler=self.cohort.study.scheduler)
 
 
 @dataclass(frozen=True)

@@ -19,21 +19,22 @@ _FEWEST_TO_CORRELATE = 3
 def hierarchical(estimates: Estimates) -> Content:
     posterior, period = estimates.posterior, estimates.period
     summary, differences = posterior.summary, posterior.differences
-    names, rows = list(estimates.model.parameters), 2 if len(differences) else 1
+    names, columns = list(estimates.model.parameters), 2 if len(differences) else 1
+    tallest = max(period.groups.nunique(), len(differences) // len(names))
     figure, panes = new_figure(
-        len(names) * rows, columns=len(names), width_in=max(2.1, 5 / len(names)), height_in=2.6
+        len(names) * columns, columns=columns, width_in=5.0, height_in=0.7 + 0.28 * tallest
     )
     for k, name in enumerate(names):
-        own = summary[summary["parameter"] == name]
-        _draw_groups(panes[k], own, period.groups, period.cohort.looks)
-        panes[k].set(title=name, ylabel="" if k else "Group mean (unitless)")
+        own, axes = summary[summary["parameter"] == name], panes[columns * k]
+        _draw_groups(axes, own, period.groups, period.cohort.looks)
+        axes.set_xlabel(f"Group mean of {name}")
         if len(differences):
-            _draw_differences(panes[len(names) + k], differences[differences["parameter"] == name])
-            panes[len(names) + k].set_ylabel("" if k else "Difference of means")
-    legend(figure)
+            _draw_differences(panes[2 * k + 1], differences[differences["parameter"] == name])
+            panes[2 * k + 1].set_xlabel(f"Difference in {name}")
     caption = (
         f"{period.scope} Markers are posterior means, thick bars 75% HDIs and thin bars 95% HDIs. "
-        "Small dots are single animals. A few animals say little about the SD between them, so a "
+        "Small dots are single animals, and parameters have no units. "
+        "A few animals say little about the SD between them, so a "
         "rate's group mean may keep much of its prior, and lie away from its animals."
     )
     if len(differences):
@@ -64,39 +65,31 @@ def hierarchical(estimates: Estimates) -> Content:
     )
 
 
-def _draw_interval(axes: Axes, x: float, row: pd.Series, color: str, **marker: object) -> None:
-    axes.vlines(x, row["hdi95_low"], row["hdi95_high"], color=color, linewidth=1)
-    axes.vlines(x, row["hdi75_low"], row["hdi75_high"], color=color, linewidth=3.5)
-    axes.plot(x, row["mean"], color=color, linestyle="", ms=7, mfc="white", **marker)
+def _draw_interval(axes: Axes, y: float, row: pd.Series, color: str, marker: str) -> None:
+    axes.hlines(y, row["hdi95_low"], row["hdi95_high"], color=color, linewidth=1)
+    axes.hlines(y, row["hdi75_low"], row["hdi75_high"], color=color, linewidth=3.5)
+    axes.plot(row["mean"], y, color=color, marker=marker, markersize=7, markerfacecolor="white")
 
 
 def _draw_groups(axes: Axes, rows: pd.DataFrame, groups: pd.Series, styles: Looks) -> None:
     means, animals = (rows[rows["level"] == level] for level in ("group", "subject"))
-    for x, (_, row) in enumerate(means.iterrows()):
+    for y, (_, row) in enumerate(means.iterrows()):
         style = styles[row["name"]]
-        _draw_interval(axes, x, row, label=row["name"], **style)
+        _draw_interval(axes, y, row, **style)
         dots = animals.loc[animals["name"].map(groups) == row["name"], "mean"]
-        axes.plot(np.full(len(dots), x + 0.2), dots, ".", color=style["color"], alpha=0.55)
-    axes.set(xticks=[], xlabel="Group", xlim=(-0.6, len(means) - 0.4))
+        axes.plot(dots, np.full(len(dots), y + 0.35), ".", color=style["color"], alpha=0.55)
+    axes.set_yticks(range(len(means)), means["name"])
+    axes.set_ylim(len(means) - 0.3, -0.5)
 
 
 def _draw_differences(axes: Axes, rows: pd.DataFrame) -> None:
-    for x, (_, row) in enumerate(rows.iterrows()):
-        _draw_interval(axes, x, row, "black", marker="o")
+    for y, (_, row) in enumerate(rows.iterrows()):
+        _draw_interval(axes, y, row, "black", "o")
         percent = "> 99.9" if row["non_zero"] == 1 else f"{100 * row['non_zero']:.1f}"
-        axes.annotate(
-            f"{percent}%",
-            (x, 0.94),
-            xycoords=("data", "axes fraction"),
-            ha="center",
-            fontsize=9 if len(rows) < 3 else 7,
-        )
-    axes.axhline(0, color=GREY, linewidth=0.8, linestyle="--")
-    labels = rows["difference"].str.replace(" - ", " -\n")
-    axes.set_xticks(range(len(rows)), labels, rotation=90 if len(rows) > 1 else 0)
-    axes.set_xlim(-0.6, len(rows) - 0.4)
-    low, high = min(rows["hdi95_low"].min(), 0), max(rows["hdi95_high"].max(), 0)
-    axes.set_ylim(low - 0.05 * (high - low), high + 0.15 * (high - low))
+        axes.annotate(f"{percent}%", (1.01, y), xycoords=("axes fraction", "data"), va="center")
+    axes.axvline(0, color=GREY, linewidth=0.8, linestyle="--")
+    axes.set_yticks(range(len(rows)), rows["difference"].str.replace(" - ", " -\n"))
+    axes.set_ylim(len(rows) - 0.5, -0.5)
 
 
 def own_fits(estimates: Estimates) -> Content:
