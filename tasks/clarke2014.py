@@ -85,8 +85,8 @@ def block(s: Settings, day: Day) -> Iterator[Plan]:
         p = s.sequence[number - 1]
     if 0 < s.surgery_after < number and day.phase != "after_surgery":
         raise NotReady(
-            f"{day.subject} has finished D{s.surgery_after} and waits for surgery. Afterwards, "
-            f"record it with `choicerig subject set {day.subject} --phase after_surgery`."
+            f"{day.subject} has finished D{s.surgery_after} and waits for surgery. Afterwards, run "
+            f"`choicerig subject set {day.subject} --phase after_surgery` with --rig or --data."
         )
     correct, wrong = pictures(s, day, number)
     phase = day.phase or ("before_surgery" if s.surgery_after else "")

@@ -13,6 +13,20 @@ lsl.configure()
 os.environ["LSLAPICFG"] = str(Path(__file__).with_name("lsl_api.cfg"))
 
 
+@pytest.fixture(scope="session", autouse=True)
+def every_session_replays_exactly(tmp_path_factory):
+    """A test that spoils a session on purpose keeps it under a folder named `damaged`."""
+    yield
+    for journal in tmp_path_factory.getbasetemp().rglob("events.jsonl"):
+        if "damaged" not in journal.parts:
+            from rig.replay.exact import replay
+
+            try:
+                replay(journal.parent)
+            except Exception as error:
+                pytest.fail(f"{journal.parent} does not replay: {error}")
+
+
 @pytest.fixture(scope="session")
 def reference_data():
     folder = os.environ.get("CHOICERIG_REFERENCE_DATA")

@@ -93,12 +93,16 @@ def run(
 
 
 def resume(
-    session: Session, console: Console = True, yes: Yes = False, faults: Faults = None
+    session: Session,
+    edits: Edits = None,
+    console: Console = True,
+    yes: Yes = False,
+    faults: Faults = None,
 ) -> None:
-    """Carry on with an interrupted session, at the same trial."""
+    """Carry on with an interrupted session, at the same trial. --set gives a device's new port."""
     from rig.runtime import farewell, launch
 
-    farewell.conclude(launch.resume(session, _options(console, yes, faults)))
+    farewell.conclude(launch.resume(session, _options(console, yes, faults), parse_edits(edits)))
 
 
 def replay(session: Session, edits: Edits = None) -> None:

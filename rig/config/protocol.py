@@ -79,7 +79,7 @@ class Protocol(Section):
         names = [stage.name for stage in self.stages]
         raise UserError(
             f"{self.name} has no stage '{name}'.{suggest(name, names)} Record one of "
-            f"{', '.join(names)} with `choicerig subject set --stage`."
+            f"{', '.join(names)} with `choicerig subject set ID --stage NAME --rig RIG`."
         )
 
 

@@ -153,7 +153,7 @@ def _begin(
     ]
     with _signals() as signalled:
         if folder is None:
-            if not subject.exists:
+            if "seed" not in subject.details():
                 subject.record("set", seed=setup.subject_seed)
             setup = setup.model_copy(update={"started": wall_clock()})
             folder = session_folder.create(subject.folder, setup, tasks)

@@ -77,7 +77,7 @@ class LiveFits:
         self._unwritten: deque[tuple[Path, Result]] = deque()
         self._sent_s: float | None = None
         self._tries = 0
-        self.child: Child | None = spawn(_serve, models) if models and apart else None
+        self.child: Child | None = spawn(_serve, models, False) if models and apart else None
         self.on_restart: Callable[[], None] = lambda: None
 
     def wait_until_ready(self) -> None:
@@ -120,7 +120,7 @@ class LiveFits:
             return Result(f"The fitter failed {_TRIES} times on block {self._asked[0].block}.")
         if not self._asked:
             return None
-        with suppress(EOFError, OSError):
+        with suppress(EOFError, OSError, psutil.Error):
             if self._sent_s is None:
                 self._sent_s = time.monotonic()
                 self.child.pipe.send(self._asked[0])
@@ -131,7 +131,7 @@ class LiveFits:
             if not stopped and time.monotonic() - self._sent_s < _PATIENCE_S * (self._tries + 1):
                 return None
         self.child.stop()
-        self.child = spawn(_serve, self._models)
+        self.child = spawn(_serve, self._models, True)
         self._sent_s, self._tries = None, self._tries + 1
         self.on_restart()
         return None
@@ -166,13 +166,22 @@ def unfitted_blocks(folder: Path) -> list[int]:
     return [e["block"] for e in journal.read(folder, "block_end") if str(e["block"]) not in done]
 
 
-def _serve(pipe: Connection, models: Sequence[str]) -> None:
+def _serve(pipe: Connection, models: Sequence[str], in_session: bool) -> None:
+    if in_session:  # before a session, the animal is waiting for this start
+        _give_way()
     os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
     try:
         live.warm_up(models)
     except InputError as error:
         pipe.send(error)
         return
+    _give_way()
+    pipe.send(None)
+    while True:
+        pipe.send(fit_block(pipe.recv()))
+
+
+def _give_way() -> None:
     if sys.platform == "win32":
         psutil.Process().nice(psutil.IDLE_PRIORITY_CLASS)
     else:
@@ -180,6 +189,3 @@ def _serve(pipe: Connection, models: Sequence[str]) -> None:
     if sys.platform == "linux":  # unlike a high nice value, this yields at once to any wake-up
         with suppress(OSError):
             os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
-    pipe.send(None)
-    while True:
-        pipe.send(fit_block(pipe.recv()))

@@ -1,9 +1,11 @@
 """Start or resume a session: whose it is, whether it may run, and where the animal stands."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from rig.calibration import store
+from rig.config.files import set_key, validate
 from rig.config.protocol import Protocol, Tasks
 from rig.config.rigfile import RigFile
 from rig.errors import UserError
@@ -18,6 +20,7 @@ from rig.subjects.registry import Subject, wall_clock
 __all__ = ["Options", "resume", "run"]
 
 _UNATTENDED = Options()
+_ADDRESSES = ("rig.reward.port", "rig.touch.port", "rig.gaze.source_id", "rig.screen.monitor")
 
 
 def run(
@@ -48,8 +51,8 @@ def run(
     return folder
 
 
-def resume(folder: Path, options: Options = _UNATTENDED) -> Path:
-    """Carry on with an interrupted session."""
+def resume(folder: Path, options: Options = _UNATTENDED, moved: Mapping[str, Any] = {}) -> Path:
+    """Carry on with an interrupted session. `moved` gives new addresses for its devices."""
     folder = folder.resolve()
     setup, subject = session_folder.read_setup(folder), Subject(folder.parent)
     if folder not in subject.sessions() or subject.id != setup.subject:
@@ -62,8 +65,19 @@ def resume(folder: Path, options: Options = _UNATTENDED) -> Path:
         late = setup.started.date() != wall_clock().date() and not setup.simulated
         if late and not options.confirm(f"It began on {setup.started:%Y-%m-%d}. Resume it today?"):
             raise UserError("Nothing was resumed. Add --yes to go ahead, or run a new session.")
+        setup = setup.model_copy(update={"rig": _readdressed(setup.rig, folder.parents[2], moved)})
         _settled(conduct(setup, session_folder.read_tasks(folder, setup), subject, options, folder))
     return folder
+
+
+def _readdressed(rig: RigFile, data: Path, moved: Mapping[str, Any]) -> RigFile:
+    """After a restart a device may have another address, which changes no decision."""
+    tables = rig.model_dump(exclude_none=True) | {"data_dir": data}
+    for key, value in moved.items():
+        if key not in _ADDRESSES:
+            raise UserError(f"A resumed session cannot change {key}, only {', '.join(_ADDRESSES)}.")
+        set_key(tables, key.removeprefix("rig."), value)
+    return validate(RigFile, tables, "--set")
 
 
 def _settled(folder: Path) -> Summary:

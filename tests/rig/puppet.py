@@ -29,9 +29,9 @@ class Puppet:
         self.engine = Engine(self.setup, tasks, [opening])
         self.t = 0.0
         """The stamp of the latest sample. It arrived `latency_s` later."""
-        self.events, self.coming, self.noise = [], [], Random(0)
+        self.events, self.coming, self.noise = [opening], [], Random(0)
         self.delivery = "confirmed"
-        self.flips = True
+        self.flips, self.dropped = True, 0
 
     @property
     def now(self):
@@ -41,8 +41,8 @@ class Puppet:
         for event in self.engine.out:
             self.events.append(event)
             if event["event"] == "show" and self.flips:
-                flip_s = (floor(event["t"] * 60 + 0.01) + 1) / 60
-                self.coming.append((flip_s, Flip(event["scene"], flip_s)))
+                flip_s = (floor(event["t"] * 60 + 0.01) + 1 + self.dropped) / 60
+                self.coming.append((flip_s, Flip(event["scene"], flip_s, self.dropped)))
             elif event["event"] == "reward" and self.delivery:
                 done_s = event["t"] + event["duration_s"]
                 self.coming.append((done_s, Delivery(event["reward"], self.delivery)))

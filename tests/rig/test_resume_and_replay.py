@@ -113,7 +113,9 @@ def test_fits_that_a_kill_lost_are_made_on_resuming(tmp_path):
 def test_a_task_that_raises_stops_resumably(tmp_path):
     folder = virtual(tmp_path, script=[(10, Sabotage())], **SESSION)
     assert (summarise(folder).ended, summarise(folder).finished) == ("task_error", False)
-    assert choicerig("resume", folder).returncode == 0
+    with pytest.raises(UserError, match="cannot change reward_ml"):
+        launch.resume(folder, moved={"reward_ml": 0.2})
+    assert choicerig("resume", folder, "--set", "rig.screen.monitor=1").returncode == 0
     assert len(completed(folder)) == 18
     assert "has ended" in choicerig("resume", folder).stderr
 
