@@ -83,7 +83,7 @@ def plan(
         f"A plan for {loaded.name}",
         made,
         notes=[f"Cohort: {path.name}. Seed: {seed}.", *design.description()],
-        banner="SIMULATED: every figure follows from the cohort's settings, and none from an animal.",
+        banner="SIMULATED: every figure follows from the cohort's settings, not from animals.",
         inputs=[path],
     )
     for panel in made[:4]:

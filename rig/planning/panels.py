@@ -18,6 +18,7 @@ from rig.planning.power import ALPHA, STUDIES, power
 TRIALS, SUBJECTS = "simulated_trials", "simulated_subjects"
 _SIZES = (2, 3, 4, 5, 6, 8, 10, 12, 16, 20)
 _WANTED_POWER = 0.8
+_TOTALS = ["Animals planned", "Days in all", "mL in all"]
 
 
 def panels(results: Results) -> Iterator[Panel]:
@@ -110,11 +111,14 @@ def _cost(results: Results) -> Content:
         f"The planned study takes {table['Days in all'].sum():,} sessions, one a day for each "
         f"animal, and {table['mL in all'].sum():,} mL. Training, recovery from surgery, days off "
         "and top-ups are not counted."
-        + f" Rewards are timed, and the simulated pump gives {dosing.ml_per_s:g} mL a second."
+        + f" Rewards are timed, and the simulated pump gives {dosing.ml_per_s:.2g} mL a second."
         * by_time,
         figure,
         animals,
-        {"By group": table},
+        {
+            "For each animal": table.drop(columns=_TOTALS),
+            "For the study": table[["Group", *_TOTALS]],
+        },
         " ".join(warnings),
     )
 
@@ -134,7 +138,8 @@ def _power(results: Results) -> Content:
     first, *others = cohort.groups
     if not others:
         raise LeftOut("There is one group. Add another to the cohort, or give --difference.")
-    figure, all_axes = new_figure(len(others), columns=2, width_in=5, height_in=3.4)
+    width_in = 5 if len(others) > 1 else 8
+    figure, all_axes = new_figure(len(others), columns=2, width_in=width_in, height_in=3.4)
     baseline, curves, rows = _measures(results, first), [], []
     for axes, group in zip(all_axes, others, strict=True):
         measures, name = _measures(results, group), f"{group.name} - {first.name}"
@@ -150,11 +155,11 @@ def _power(results: Results) -> Content:
             )
             curves.append(curve.assign(comparison=name, measure=measure))
             stated = means[1][measure] - means[0][measure] if measure in means[0] else math.nan
-            style = look(index) | {"linestyle": ":" if stated == 0 else "-"}
-            axes.plot(_SIZES, curve["estimate"], label=measure, **style)
+            style, line = look(index), ":" if stated == 0 else "-"
+            axes.plot(_SIZES, curve["estimate"], label=measure, linestyle=line, **style)
             if abs(stated) > 0:
-                band = {"color": style["color"], "alpha": 0.15, "linewidth": 0}
-                axes.fill_between(_SIZES, curve["low"], curve["high"], **band)
+                band = curve["low"], curve["high"]
+                axes.fill_between(_SIZES, *band, color=style["color"], alpha=0.15, linewidth=0)
             enough = curve.loc[curve["estimate"] >= _WANTED_POWER, "animals"]
             rows.append(
                 {

@@ -92,14 +92,14 @@ def _draw_blocks(axes: Axes, blocks: list[pd.DataFrame]) -> None:
 
 
 def _block_row(block: pd.DataFrame) -> dict[str, object]:
-    first = block.iloc[0]
+    first, reversal = block.iloc[0], block["reversal_trial"].astype(float).iloc[0]
     p = sorted(first[[f"p_{side}" for side in SIDES]].dropna(), reverse=True)
     return {
         "Block": first["block"],
         "Stage": first["stage"] or None,
         "Best at first": first["followed"],
         "Schedule, %": "/".join(f"{100 * each:.3g}" for each in p),
-        "Reversal, trial": first["reversal_trial"],
+        "Reversal, trial": reversal if reversal <= block["trial"].max() else None,
         "Trials": len(block),
         "Correct, %": _percent(block["correct"]),
         "Rewarded, %": _percent(block["outcome"] == "reward"),
@@ -150,8 +150,8 @@ def aborts(record: Record) -> Content:
         count = len(minutes)
         if count:
             x, y = [0, *minutes, end_min], [*range(count + 1), count]
-            marks = {"markevery": slice(1, -1, math.ceil(count / 15))}
-            axes.step(x, y, where="post", label=label, **marks, **look(index))
+            marked = slice(1, -1, math.ceil(count / 15))
+            axes.step(x, y, where="post", label=label, markevery=marked, **look(index))
         share = round(100 * count / len(record.trials), 1) if len(record.trials) else math.nan
         rows.append((label, count, share))
     axes.set(xlabel="Time in the session (min)", ylabel="Attempts so far (count)")
@@ -182,8 +182,8 @@ def reaction_times(record: Record) -> Content:
                 counts, bins, color=PALETTE[index], linewidth=1.5, ls=("-", "--", ":")[index]
             )
             minutes = timed.loc[chosen, "cues_on_s"] / 60
-            dots = {"markersize": 4 if len(timed) < 300 else 2.5, "linestyle": ""}
-            course.plot(minutes, rt_ms[chosen], label=side.capitalize(), **dots, **look(index))
+            dots = look(index) | {"markersize": 4 if len(timed) < 300 else 2.5, "linestyle": ""}
+            course.plot(minutes, rt_ms[chosen], label=side.capitalize(), **dots)
             rows.append(_quartiles(side, rt_ms[chosen]))
     spread.set(xlabel="Reaction time (ms)", ylabel="Trials (count)")
     spread.yaxis.set_major_locator(MaxNLocator(integer=True))

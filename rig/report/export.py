@@ -29,7 +29,7 @@ _NEEDED = {
 def export_nwb(folder: Path, path: Path) -> None:
     """Write trials, gaze or touches, rewards and the subject. No file is ever replaced."""
     if find_spec("pynwb") is None:
-        raise UserError('The export needs pynwb. Install it with: pip install "pynwb>=4"')
+        raise UserError('The export needs pynwb. Install it with: pip install "pynwb>=4.2"')
     if path.suffix != ".nwb":
         raise UserError(f"An NWB file's name ends in .nwb, and {path} does not. Rename it.")
     if path.exists():  # it may have had recordings added since

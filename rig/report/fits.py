@@ -61,7 +61,9 @@ def by_block(record: Record) -> Content:
         }
     )
     tables = {f"After block {last['block'].iloc[0]}": ranking}
-    reversals = fits.drop_duplicates("block").dropna(subset="reversal_trial")
+    reversals = fits.drop_duplicates("block")
+    lengths = reversals["block"].map(record.trials["block"].value_counts())
+    reversals = reversals[reversals["reversal_trial"] <= lengths]  # a block may end before it
     if not reversals.empty:
         tables["Reversals"] = pd.DataFrame(
             {

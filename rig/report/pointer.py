@@ -55,9 +55,9 @@ def gaze(record: Record) -> Content:
     if not total:
         raise LeftOut("No gaze samples were recorded.")
 
-    figure, (screen, course) = new_figure(2, width_in=5, height_in=3.4)
+    figure, (course, screen) = new_figure(2, width_in=5, height_in=3.4)
     if places.any():
-        percent = np.ma.masked_equal(100 * places.reshape(cells_up, -1) / total, 0)
+        percent = 100 * places.reshape(cells_up, -1) / total  # a log scale leaves 0 blank
         image = screen.imshow(
             percent,
             cmap="Blues",
@@ -110,7 +110,7 @@ def touches(record: Record) -> Content:
         raise LeftOut("The screen was never touched.")
     misses = pd.DataFrame(record.events("miss"), columns=["x_deg", "y_deg"])
     figure, (axes,) = new_figure(width_in=6, height_in=4.2)
-    many = {"linestyle": "", "rasterized": len(presses) > 2000}
+    many: dict[str, Any] = {"linestyle": "", "rasterized": len(presses) > 2000}
     axes.plot(presses["x_deg"], presses["y_deg"], label="Press", alpha=0.5, **many, **look(0))
     if not misses.empty:
         axes.plot(misses["x_deg"], misses["y_deg"], "x", label="Miss", color="black", **many)

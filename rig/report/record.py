@@ -18,7 +18,7 @@ SIDES = ("left", "centre", "right")
 _KEPT = (
     *journal.OPENINGS,
     *("alarm", "device_back", "fault_injected", "restarted", "console", "session_end"),
-    *("operator", "settings", "stage", "proposal", "gaze_offset", "miss", "noise"),
+    *("operator", "settings", "stage", "proposal", "gaze_offset", "miss"),
 )
 
 
@@ -54,7 +54,7 @@ def read_record(folder: Path) -> Record:
     setup = read_setup(folder)
     rows, blocks, kept = [], [], []
     rewards: dict[int, Event] = {}
-    windows = set()
+    windows: set[Stimulus] = set()
     block = 1
     for event in journal.read(
         folder, "trial_end", "block_end", "reward", "delivery", "show", *_KEPT

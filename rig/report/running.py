@@ -26,7 +26,7 @@ _ACTIONS = {
 
 
 def fluid_total(record: Record) -> str:
-    ml = record.rewards.groupby("status")["ml"].sum()
+    ml = record.rewards.groupby("status")["ml"].sum().round(9)
     unknown = f", and {ml['unknown']:.2f} mL unknown" if "unknown" in ml else ""
     return f"Fluid: {ml.get('confirmed', 0):.2f} mL confirmed{unknown}."
 
@@ -117,7 +117,8 @@ def faults(record: Record) -> Content:
 def _fault(event: Event) -> tuple[str, str]:
     match event["event"]:
         case "alarm":
-            return f"Alarm: {event.get('device', event['kind']).replace('_', ' ')}", event["detail"]
+            about = event["device" if "device" in event else "kind"]
+            return f"Alarm: {about.replace('_', ' ')}", event["detail"]
         case "device_back":
             return "Working again", event["device"]
         case "fault_injected":
@@ -152,5 +153,6 @@ def _action(event: Event) -> tuple[str, str]:
     typed = " = ".join(
         str(part) for part in (event["key"], event["value"]) if part not in ("", None)
     )
+    action: str = event["action"]
     refused = f"Refused: {event['refused']}" if event["refused"] else ""
-    return _ACTIONS.get(event["action"], event["action"]), ". ".join(filter(None, (typed, refused)))
+    return _ACTIONS.get(action, action), ". ".join(filter(None, (typed, refused)))

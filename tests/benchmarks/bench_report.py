@@ -1,0 +1,40 @@
+"""Time `choicerig report` and `export`, with their imports, on a short and a full session.
+
+python -m tests.benchmarks.bench_report
+"""
+
+import os
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+from tests.rig.sessions import only_session
+from tests.support import CHOICERIG
+
+TARGET_S = {2: 2, 17: 5}
+
+
+def measured(*arguments):
+    began = time.perf_counter()
+    pid = os.posix_spawn(CHOICERIG, [CHOICERIG, *map(str, arguments)], os.environ)
+    _, status, usage = os.wait4(pid, 0)
+    assert status == 0
+    cpu_s, peak_mb = usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+    return time.perf_counter() - began, f"CPU {cpu_s:.1f} s, peak {peak_mb:.0f} MB"
+
+
+def main(scratch):
+    for blocks, target_s in TARGET_S.items():
+        data = scratch / str(blocks)
+        run = ["run", "costa2016", "--rig=virtual", "--subject=m", f"--blocks={blocks}", "--seed=1"]
+        subprocess.run([CHOICERIG, *run, "--data", data], check=True, capture_output=True)
+        took, cost = measured("report", only_session(data))
+        print(f"{blocks} blocks, report: {took:.1f} s, {took / target_s:.2f} of the target; {cost}")
+        took, cost = measured("export", only_session(data), "--nwb", data / "out.nwb")
+        print(f"{blocks} blocks, export: {took:.1f} s; {cost}")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        main(Path(folder))
