@@ -16,6 +16,7 @@ import psutil
 from analysis import live
 from analysis.errors import InputError
 from hardware.child import Child, spawn
+from rig.engine.rows import COLUMNS
 from rig.errors import UserError
 from rig.session import journal
 from rig.session.disk import append, open_lines
@@ -54,14 +55,11 @@ def fit_block(request: Request) -> Result:
         elif event["block"] == request.block:
             break
     try:
-        fit = live.refit(pd.DataFrame(rows), request.models)
+        fit = live.refit(pd.DataFrame(rows, columns=COLUMNS), request.models)
     except Exception as error:  # a lab's model may raise anything
         return Result(f"The fit of block {request.block} failed: {error!r}")
-    last = next(row for row in reversed(rows) if row["result"] == "completed")
-    more = {
-        "estimated_reversal": fit.estimated_reversal,
-        "reversal_trial": last.get("reversal_trial"),
-    }
+    true = rows[-1].get("reversal_trial")
+    more = {"estimated_reversal": true and fit.estimated_reversal, "reversal_trial": true}
     columns = ["subject", "block", *(name for name in fit.columns if name != "subject"), *more]
     cells = ([(row | more | {"block": request.block})[c] for c in columns] for row in fit.rows)
     lines = "".join(as_line(None if cell != cell else cell for cell in row) for row in cells)

@@ -59,11 +59,12 @@ def test_only_36_of_a_full_session_meets_the_criterion(trials, correct, next_blo
     assert plan.columns["block"] == next_block
 
 
-def test_each_day_refits_the_whole_history_even_after_a_short_day(tmp_path):
+def test_each_day_refits_the_whole_history_even_after_a_short_day(tmp_path, capsys):
     first = virtual(tmp_path, "clarke2014", models=["Delta1"], script=[(60, Operator("stop"))])
     second = virtual(tmp_path, "clarke2014", models=["Delta1"])
     short = len(completed(first))
     assert 0 < short < 40
+    assert "reversal" not in capsys.readouterr().out
     assert [pd.read_csv(day / "fits.csv").n_trials.item() for day in (first, second)] == [
         short,
         short + 40,
