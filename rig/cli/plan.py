@@ -48,7 +48,7 @@ def plan(
     from rig.config.protocol import load_protocol
     from rig.config.rigfile import load_rig
     from rig.planning import experiment
-    from rig.planning.cohort import load_cohort, locate_cohort, with_difference
+    from rig.planning.cohort import load_cohort, locate_cohort, resized, with_difference
     from rig.planning.panels import SUBJECTS, TRIALS, panels
 
     given = parse_edits(edits)
@@ -58,10 +58,7 @@ def plan(
     loaded, tasks = load_protocol(protocol, given)
     experiment.refuse_curriculum(loaded)
     path = locate_cohort(cohort, loaded)
-    subjects = load_cohort(path, loaded)
-    sizes = {key: n for key, n in (("animals", animals), ("sessions", sessions)) if n}
-    groups = [group.model_copy(update=sizes) for group in subjects.groups]
-    subjects = subjects.model_copy(update={"groups": groups})
+    subjects = resized(load_cohort(path, loaded), animals, sessions)
     if difference:
         subjects = with_difference(subjects, loaded, dict(map(_shift, difference)))
     rig = load_rig("virtual", None, rig_edits)

@@ -15,7 +15,7 @@ _DEVICES = {
     "sound": "Speaker",
 }
 _KINDS = {
-    "reward": "Reward failed",
+    "reward": "Reward problem",
     "idle": "The animal has stopped working",
     "time_limit": "Time limit",
     "fluid_cap": "Fluid cap",

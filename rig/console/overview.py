@@ -1,5 +1,6 @@
 """The main figures, and the log."""
 
+from contextlib import suppress
 from html import escape
 from itertools import islice
 
@@ -7,6 +8,7 @@ from PyQt6.QtCore import Qt
 from PyQt6.QtGui import QResizeEvent, QTextCursor
 from PyQt6.QtWidgets import QHBoxLayout, QPlainTextEdit, QWidget
 
+from hardware.errors import DeviceError
 from rig.console import theme
 from rig.console.parts import Tile
 from rig.console.state import LOG_LINES, State, as_clock
@@ -43,11 +45,10 @@ class Figures(QWidget):
         if state.unknown_ml:
             remark = f"{state.unknown_ml:.2f} of it unconfirmed"
         tiles["Fluid"].put(f"{state.fluid_ml:.2f} mL", remark)
-        if s["reward_ml"] is None:
-            size = f"{s['reward_s']:g} s", f"{dosing.ml(s['reward_s']):.3g} mL"
-        else:
-            size = f"{s['reward_ml']:g} mL", f"flows {1000 * dosing.seconds(s['reward_ml']):.0f} ms"
-        tiles["Reward size"].put(*size)
+        ml, seconds, remark = s["reward_ml"], s["reward_s"], ""
+        with suppress(DeviceError):  # a task that sizes its own rewards may never use this size
+            remark = f"flows {dosing.seconds(ml):.3g} s" if ml else f"{dosing.ml(seconds):.3g} mL"
+        tiles["Reward size"].put(f"{ml:g} mL" if ml else f"{seconds:g} s", remark)
         limit = as_clock(60 * s["time_limit_min"])
         tiles["Time"].put(as_clock(now_s - state.gaps_s), f"limit {limit}")
 

@@ -97,6 +97,8 @@ class Banner(QFrame):
     def put(self, lines: Sequence[str]) -> None:
         """Show these, each cut to the window's width. The log has them whole."""
         self.setVisible(bool(lines))
+        if lines and (window := self.window()) and (layout := window.layout()):
+            layout.activate()  # until then, a banner that was hidden has no width
         metrics, width = self.text.fontMetrics(), self.text.width()
         flat = (" ".join(line.splitlines()) for line in lines)
         cut = (metrics.elidedText(line, Qt.TextElideMode.ElideMiddle, width) for line in flat)

@@ -7,7 +7,7 @@ from random import Random
 from statistics import NormalDist
 from typing import Annotated, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, StringConstraints, model_validator
 
 from analysis.errors import InputError
 from analysis.models import Model, resolve_one
@@ -26,7 +26,7 @@ _RT_LIMITS_MS = (80, 600)
 class Group(Section):
     """Whatever it leaves out is the cohort's, or else that of the protocol's [animal]."""
 
-    name: str = Field(pattern=r"^\S(.{0,38}\S)?$")
+    name: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=40)]
     animals: int = Field(ge=1, le=100)
     sessions: Sessions | None = None
     parameters: Values = Field(default_factory=dict)
@@ -163,6 +163,14 @@ def checked(cohort: Cohort, protocol: Protocol, where: str) -> Cohort:
             )
         validate(AnimalConfig, _typical(group, protocol), f"{where}, group {group.name}")
     return cohort
+
+
+def resized(cohort: Cohort, animals: int | None, sessions: int | None) -> Cohort:
+    """With so many animals in each group, and so many sessions for all, the further ones too."""
+    sizes = {key: n for key, n in (("animals", animals), ("sessions", sessions)) if n}
+    groups = [group.model_copy(update=sizes) for group in cohort.groups]
+    checks = cohort.checks.model_copy(update={"sessions": None} if sessions else {})
+    return cohort.model_copy(update={"groups": groups, "checks": checks})
 
 
 def with_difference(cohort: Cohort, protocol: Protocol, shifts: Values) -> Cohort:

@@ -186,7 +186,7 @@ def _power(results: Results) -> Content:
         warnings.append(
             f"To be quick, the animals behind these figures ran {cohort.checks.sessions} of their "
             "sessions. The planned study measures each animal more precisely, so its power is "
-            "likely higher. Raise `sessions` under [checks] to find out."
+            "likely higher. --sessions sets how many they run."
         )
     if lost := sum(not each.measures for each in further):
         warnings.append(

@@ -182,7 +182,8 @@ def reaction_times(record: Record) -> Content:
                 counts, bins, color=PALETTE[index], linewidth=1.5, ls=("-", "--", ":")[index]
             )
             minutes = timed.loc[chosen, "cues_on_s"] / 60
-            dots = look(index) | {"markersize": 4 if len(timed) < 300 else 2.5, "linestyle": ""}
+            dots = look(index)
+            dots.update(markersize=4 if len(timed) < 300 else 2.5, linestyle="")
             course.plot(minutes, rt_ms[chosen], label=side.capitalize(), **dots)
             rows.append(_quartiles(side, rt_ms[chosen]))
     spread.set(xlabel="Reaction time (ms)", ylabel="Trials (count)")

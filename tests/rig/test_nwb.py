@@ -73,7 +73,7 @@ def test_a_resumed_session_passes_the_dandi_profile_and_reads_back_equal(session
 
 
 def test_stamps_that_step_back_are_sorted_and_a_trackers_code_becomes_nan(session, tmp_path):
-    folder = shutil.copytree(session, tmp_path / "copy")
+    folder = shutil.copytree(session, tmp_path / "damaged")
     stored = samples.read(folder / "gaze.bin")
     raw = np.memmap(folder / "gaze.bin", stored.dtype, "r+", stored.offset)
     raw["t"][[5, 50]] -= 0.005
@@ -100,7 +100,7 @@ def test_touches_and_a_tasks_own_columns_read_back_equal(tmp_path):
 
 @pytest.mark.parametrize(("after", "attempts"), [("session_start", 0), ("trial_start", 1)])
 def test_a_session_killed_at_its_start_is_still_valid(session, tmp_path, after, attempts):
-    folder = killed(session, tmp_path / "killed", after)
+    folder = killed(session, tmp_path / "damaged", after)
     settle(folder)
     with exported(folder, tmp_path) as nwb:
         assert len(nwb.trials or ()) == attempts
@@ -108,7 +108,7 @@ def test_a_session_killed_at_its_start_is_still_valid(session, tmp_path, after, 
 
 def test_a_real_animals_details_are_asked_for_and_never_invented(tmp_path):
     bench = virtual(tmp_path / "bench", **SHORT, blocks=1)
-    animal = registry.add(tmp_path, "m", species="rhesus", sex="F")
+    animal = registry.add(tmp_path / "damaged", "m", species="rhesus", sex="F")
     folder = shutil.copytree(bench, animal.folder / bench.name)
     restate(folder, lambda setup: setup.update(simulated=False))
     with pytest.raises(UserError, match=r"subject set m --date-of-birth \S+ --species"):

@@ -13,7 +13,7 @@ from rig.config.rigfile import load_rig
 from rig.errors import UserError
 from rig.planning import experiment
 from rig.planning.career import Job, live
-from rig.planning.cohort import draw, examples, load_cohort, with_difference
+from rig.planning.cohort import draw, examples, load_cohort, resized, with_difference
 from rig.planning.power import power
 from tests.rig.recordings import three_options
 from tests.rig.sessions import completed, virtual
@@ -163,6 +163,12 @@ def test_animals_vary_as_stated_and_stay_in_range(small):
     assert drawn["beta"].agg(["mean", "std"]).tolist() == pytest.approx([8, 0.5], abs=0.06)
     assert drawn["alpha_pos"].between(0, 1, inclusive="neither").all()
     assert set(drawn["alpha_neg"]) == {0.4}
+
+
+def test_sessions_that_are_asked_for_are_those_that_power_is_found_for():
+    cohort = resized(designed("costa2016").cohort, animals=None, sessions=5)
+    assert [(group.animals, group.sessions) for group in cohort.groups] == [(4, 5), (4, 5), (3, 5)]
+    assert cohort.checks.sessions is None
 
 
 def test_the_example_cohorts_have_the_papers_sizes():

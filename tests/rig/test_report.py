@@ -124,7 +124,7 @@ def test_timing_out_of_tolerance_is_a_warning(record):
 
 
 def test_a_killed_session_is_reported_and_left_as_it_was(session, tmp_path):
-    folder = killed(session, tmp_path / "killed", after="reward", count=2)
+    folder = killed(session, tmp_path / "damaged", after="reward", count=2)
     before = {file: file.read_bytes() for file in folder.glob("*.*")}
     text = write_report(folder, tmp_path / "out.html").read_text("utf-8")
     assert "no recorded end" in text and "mL unknown" in text
@@ -153,7 +153,7 @@ def test_training_with_no_choices_and_three_options_are_reported(tmp_path):
 def test_a_real_animal_is_not_labelled_simulated_and_a_spoilt_fits_file_loses_only_the_fits(
     session, tmp_path
 ):
-    folder = shutil.copytree(session, tmp_path / "copy")
+    folder = shutil.copytree(session, tmp_path / "damaged")
     restate(folder, lambda setup: setup.update(simulated=False))
     (folder / "fits.csv").write_text((session / "fits.csv").read_text().replace(",", ";"))
     page = write_report(folder)

@@ -202,3 +202,10 @@ def test_a_long_journal_is_caught_up_a_little_at_a_time(show, costa, tmp_path, m
     for _ in range(20):
         console.tick()
     assert console.state.tally.results.total() == before + 3000
+
+
+def test_an_alarm_can_be_read_as_soon_as_it_comes(show, costa, tmp_path):
+    console = show(folder := cut(costa, tmp_path, "choice"))
+    append(folder, {"event": "alarm", "kind": "idle", "detail": "no trial was completed for 120 s"})
+    console.tick()
+    assert "The animal has stopped working: no trial was completed for 120 s." in texts(console)
