@@ -60,23 +60,22 @@ source_id = "{markers}"
 """
 
 TRACKER = """
-import json, random, sys, time
+import json, math, random, sys, time
 import pylsl
 
 eye, markers, rate, latency = sys.argv[1], sys.argv[2], float(sys.argv[3]), float(sys.argv[4])
 outlet = pylsl.StreamOutlet(pylsl.StreamInfo("eye", "Gaze", 2, rate, "double64", eye))
 resolver, inlet = pylsl.ContinuousResolver("source_id", markers), None
-x, t, move = 0.0, pylsl.local_clock(), None
+t, leaves = pylsl.local_clock(), math.inf
 while True:
     if inlet is None and resolver.results():
         inlet = pylsl.StreamInlet(resolver.results()[0])
     if inlet is not None and (marker := inlet.pull_sample(0))[0]:
         print(marker[0][0], flush=True)
         name = json.loads(marker[0][0])["event"]
-        move = {"cues_on": (marker[1] + 0.2, 6.0), "trial_end": (0, 0.0)}.get(name, move)
+        leaves = {"cues_on": marker[1] + 0.2, "trial_end": math.inf}.get(name, leaves)
     while t + latency <= pylsl.local_clock():
-        if move and t >= move[0]:
-            x += max(-300 / rate, min(300 / rate, move[1] - x))
+        x = 3 - 3 * math.cos(math.pi * min(1, max(0, t - leaves) / 0.035))  # 6 degrees in 35 ms
         outlet.push_sample([random.gauss(x, 0.02), random.gauss(0, 0.02)], t)
         t += 1 / rate
     time.sleep(0.0005)

@@ -108,7 +108,7 @@ def test_the_live_fit_gives_back_the_monkey_and_agrees_with_the_fit_command(day,
     ]:
         assert fits[name].iloc[-1] == pytest.approx(true, abs=tolerance)
     choicerig("fit", day, "--method", "map", "--out", tmp_path / "fit.csv", check=True)
-    again = pd.read_csv(tmp_path / "fit.csv").select_dtypes("number")
+    again = pd.read_csv(tmp_path / "fit.csv").drop(columns="flags").select_dtypes("number")
     assert again.iloc[0].tolist() == pytest.approx(fits[again.columns].iloc[-1].tolist(), abs=1e-9)
     early = analysis.fit(analysis.read_trials(day).head(240), "FeedbackRL", method="map")
     assert early.loglik[0] == pytest.approx(fits.loglik[2], abs=1e-9)

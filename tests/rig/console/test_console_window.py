@@ -34,7 +34,7 @@ def costa(tmp_path_factory):
 
 def cut(source, parent, last):
     """A copy of a session, as it was just after the last event of this name."""
-    folder = shutil.copytree(source, parent / "animal" / source.name)
+    folder = shutil.copytree(source, parent / "damaged" / source.name)
     records = events(source)
     end = max(i for i, each in enumerate(records) if each["event"] == last)
     (folder / journal.NAME).write_bytes(b"")
