@@ -80,6 +80,7 @@ def test_fluid_adds_up_across_sessions_and_rigs_and_unknown_fluid_pays_no_debt(t
     assert "0003_killed is not counted" in keeper("show")
     assert keeper.day().confirmed_ml == pytest.approx(earned)
     assert replay(first) and replay(second)
+    shutil.rmtree(killed)
 
 
 def test_a_calibration_reward_counts_only_once_it_is_confirmed(monkey):
@@ -205,6 +206,7 @@ def test_a_proposed_stage_is_shown_until_it_is_confirmed_and_then_runs(tmp_path)
     with keeper.subject.claimed():
         assert "at work now" in keeper("show")
     assert replay(first) and replay(second)
+    shutil.rmtree(killed)
 
 
 def test_the_veterinarians_file_keeps_text_as_text_and_replaces_only_a_ledger(monkey, tmp_path):
