@@ -45,5 +45,8 @@ Emit = Callable[[Signal], None]
 """Called on a driver's reader thread, with none of the driver's locks held: the controller decides
 on that thread, and may call straight back into any driver."""
 
-OnSample = Callable[[float, float, float, Sequence[float]], None]
-"""Takes a gaze sample: its time, x and y in degrees (NaN for a lost eye), and every raw channel."""
+OnSample = Callable[[float, float, float, Sequence[float]], bool | None]
+"""Takes a gaze sample: its time, x and y in degrees (NaN for a lost eye), and every raw channel.
+
+It returns True when the next sample is urgent, to have the reader stay awake for it.
+"""

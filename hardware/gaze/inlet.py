@@ -23,6 +23,8 @@ _FUTURE_S = 0.005
 _QUIET_S = 0.1
 """How long a pull waits, and so how soon the reader notices `close`."""
 _LOOK_S = 0.2
+_AWAKE_S = 0.002
+"""How long the reader polls for an urgent sample. A core that sleeps loses its caches."""
 _CORRECT_EVERY = 100
 _MAX_DRIFT = 2e-4
 """The fastest that a tracker's own clock is followed in running slow: 0.2 ms a second."""
@@ -164,20 +166,21 @@ class GazeInlet:
         # arrival of a sample and the decision on it.
         inlet, error = subscription.inlet, ctypes.c_int()
         pull, channels = inlet.do_pull_sample, inlet.sample
-        arguments = (
-            inlet.obj,
-            ctypes.byref(channels),
-            ctypes.c_int(inlet.channel_count),
-            ctypes.c_double(_QUIET_S),
-            ctypes.byref(error),
+        into = inlet.obj, ctypes.byref(channels), ctypes.c_int(inlet.channel_count)
+        waiting, polling = (
+            (*into, ctypes.c_double(wait_s), ctypes.byref(error)) for wait_s in (_QUIET_S, 0)
         )
         decode, closed, own_clock = self._decode, self._closed.is_set, self._config.own_clock
         own_offset_s, arrived_s = self._own_offset_s, now()
         lookout: Any = None
+        awake_until = 0.0
         while not closed():
             offset_s = subscription.clock_offset_s()
             for _ in range(_CORRECT_EVERY):
-                stamp = pull(*arguments)
+                stamp = 0.0
+                while awake_until and not (stamp := pull(*polling)) and now() < awake_until:
+                    pass
+                stamp = stamp or pull(*waiting)
                 if not stamp or closed():
                     break
                 sample = channels[:]
@@ -189,7 +192,7 @@ class GazeInlet:
                     own_offset_s += _MAX_DRIFT * (arrived_s - before_s)
                     own_offset_s = min(own_offset_s, arrived_s - stamp)
                     stamp += own_offset_s
-                on_sample(stamp, x, y, sample)
+                awake_until = now() + _AWAKE_S if on_sample(stamp, x, y, sample) else 0.0
             else:
                 lookout = None
                 continue

@@ -62,23 +62,26 @@ class Dosing(Section):
 
     def seconds(self, ml: float) -> float:
         """How long this volume takes."""
-        self._check(ml, f"{ml:g} mL")
+        if not self._allows(ml):
+            raise self._refusal(ml, f"{ml:g} mL")
         return self._seconds(ml)
 
     def ml(self, seconds: float) -> float:
         """The volume that flows in this time."""
         ml = (seconds - self.dead_time_s) * self.ml_per_s
-        self._check(ml, f"{seconds:g} s ({max(ml, 0):.3g} mL)")
+        if not self._allows(ml):
+            raise self._refusal(ml, f"{seconds:g} s ({max(ml, 0):.3g} mL)")
         return ml
 
     def _seconds(self, ml: float) -> float:
         return self.dead_time_s + ml / self.ml_per_s
 
-    def _check(self, ml: float, asked: str) -> None:
-        if self.min_ml - _ROUNDING <= ml <= self.max_ml + _ROUNDING:
-            return
+    def _allows(self, ml: float) -> bool:
+        return self.min_ml - _ROUNDING <= ml <= self.max_ml + _ROUNDING
+
+    def _refusal(self, ml: float, asked: str) -> DeviceError:
         if ml > self.max_ml_per_reward:
-            raise DeviceError(
+            return DeviceError(
                 f"A reward of {asked} is over the {self.kind}'s cap of "
                 f"{self.max_ml_per_reward:g} mL. Use a smaller reward, or raise "
                 "max_ml_per_reward in the rig file's [reward] section."
@@ -87,7 +90,7 @@ class Dosing(Section):
             remedy = "raise rate_ml_per_minute in the rig file" if ml > self.max_ml else ""
         else:
             remedy = f"cover it with {_CALIBRATE} (up to {OUTPUTS[self.kind].max_pulse_s:g} s)"
-        raise DeviceError(
+        return DeviceError(
             f"A reward of {asked} is outside the {self.kind}'s calibrated range, "
             f"{self.min_ml:.3g} to {self.max_ml:.3g} mL ({self._seconds(self.min_ml):.3g} to "
             f"{self._seconds(self.max_ml):.3g} s). Use a reward in that range"

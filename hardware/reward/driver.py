@@ -3,7 +3,7 @@
 import threading
 from abc import ABC, abstractmethod
 from collections import deque
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from math import ceil
 from time import monotonic, sleep
 from typing import Literal
@@ -32,7 +32,8 @@ class Dose:
     sent: bool = False
     """Whether anything that could make it flow has been written."""
     verdict: Delivery | None = None
-    settled: threading.Event = field(default_factory=threading.Event)
+    settled: threading.Event | None = None
+    """For a caller that waits."""
 
 
 class Driver(ABC):
@@ -105,12 +106,13 @@ class Driver(ABC):
             )
         while True:
             sleep(max(0, self._ended_s + _GAP_S - monotonic()))
-            dose = Dose(None, ms / 1000)
+            settled = threading.Event()
+            dose = Dose(None, ms / 1000, settled=settled)
             with self._lock:
                 if self._closed:
                     raise DeviceError("The reward device has been closed.")
                 self._offer(dose)
-            while not dose.settled.wait(0.1):  # Ctrl-C cannot end an endless wait on Windows
+            while not settled.wait(0.1):  # Ctrl-C cannot end an endless wait on Windows
                 pass
             assert dose.verdict is not None
             if dose.verdict.status == "confirmed":
@@ -148,7 +150,8 @@ class Driver(ABC):
         if dose is self._active:
             self._active, self._ended_s = None, monotonic()
         dose.verdict = Delivery(dose.reward or 0, status, detail)
-        dose.settled.set()
+        if dose.settled:
+            dose.settled.set()
         if dose.reward is not None:
             self._outbox.append(dose.verdict)
 

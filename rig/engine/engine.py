@@ -8,6 +8,7 @@ from rig.config.protocol import Tasks
 from rig.engine import rows
 from rig.engine.attempt import Abort, Attempt
 from rig.engine.core import Core, Stop
+from rig.engine.dry_run import dry_run
 from rig.engine.health import GazeHealth
 from rig.engine.inputs import Event, Input, Interrupt, Operator, Sabotage
 from rig.engine.operator import Desk
@@ -71,8 +72,12 @@ class Engine:
 
     @property
     def look_due(self) -> float:
-        """When a gaze pointer that reports only changes must report all the same."""
+        """When a gaze that stays as it is will bring a verdict."""
         return self._core.judge.due if self._core.judge else inf
+
+    def warm_up(self) -> list[Event]:
+        """Make the next reward quicker. Returns events like its own, and changes nothing."""
+        return dry_run(self._core.setup, self._schedule.settings)
 
     def gaze(self, at: float, t: float, x: float, y: float) -> bool:
         """Take a sample stamped `t` that arrived `at`. Returns whether anything came of it."""

@@ -33,6 +33,8 @@ TTL_CODES = {
 _COARSE_S = 0.02
 """Waiting on a lock can overshoot by a whole scheduler tick on Windows. Sleeping does not."""
 _FINE_S = 0.002
+_WARM_S = 0.002
+"""How long before a hold ends the path to its reward is warmed."""
 
 
 class Control:
@@ -96,17 +98,21 @@ class Control:
             except OSError as error:
                 self._fail(error)
 
-    def _on_sample(self, t: float, x: float, y: float, raw: Sequence[float]) -> None:
+    def _on_sample(self, t: float, x: float, y: float, raw: Sequence[float]) -> bool:
         with self._lock:
             if self._over:
-                return
+                return False
             try:
                 at, t = now() - self._origin_s, t - self._origin_s
                 x, y = self.recorder.samples.add(t, at, x, y, raw)
                 if self._engine.gaze(at, t, x, y):
                     self._carry_out(at)
+                elif t < self._engine.look_due < t + _WARM_S:
+                    self.recorder.warm_up(self._engine.warm_up())
+                    return True
             except Exception as error:
                 self._fail(error)
+            return False
 
     def _from_display(self, signal: Signal) -> None:
         if isinstance(signal, Touch):

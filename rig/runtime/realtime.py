@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 
+from hardware.priority import set_real_time
 from rig.engine.inputs import Input
 from rig.runtime.console_link import ConsoleLink
 from rig.runtime.control import Control
@@ -29,6 +30,7 @@ def responsive() -> Iterator[None]:
     try:
         yield
     finally:
+        set_real_time(False)
         sys.setswitchinterval(switch_s)
         gc.unfreeze()
         gc.enable()
@@ -52,6 +54,7 @@ def supervise(
         terminal_keys() as typed,
     ):
         control.start()
+        control.note("priority", real_time=set_real_time(True))
         if typed:
             terminal.say(HELP)
         if console:
@@ -82,4 +85,5 @@ def _catch_up(control: Control, keeper: Keeper) -> None:
     if completed:  # the interval is the one time when no decision can be pending
         control.recorder.sync()
         gc.collect()
+        set_real_time(True)  # a device that has reconnected has new threads
     keeper.show()

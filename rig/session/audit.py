@@ -12,6 +12,7 @@ EVENTS = ("session_start", "resumed", "held", "fixation_on", "cues_on", "scene_o
 _SLACK_MS = 1.0
 _TOUCH_HOLD_MS = 2.0
 _SEND_MS = 2.0
+_STALL_MS = 4.0
 _DROPPED_SHARE = 0.01
 
 
@@ -50,8 +51,8 @@ class Audit(NamedTuple):
 
 
 def audit(events: Iterable[Event]) -> Audit:
-    """Measure holds, intervals, the delay in sending rewards, and dropped frames."""
-    holds, intervals, sends = array("d"), array("d"), array("d")
+    """Measure holds, stalls, intervals, the delay in sending rewards, and dropped frames."""
+    holds, ages, intervals, sends = (array("d") for _ in range(4))
     sample_ms = frame_ms = 0.0
     flips = late_flips = 0
     for event in events:
@@ -62,6 +63,7 @@ def audit(events: Iterable[Event]) -> Audit:
                 frame_ms = max(frame_ms, 1000 / event["refresh_hz"])
             case "held" if not event["graced"]:
                 holds.append(event["t"] - event["due_s"])
+                ages.append(event["decided_s"] - event["t"])
             case "fixation_on" | "cues_on" | "scene_on" if event["due_s"] is not None:
                 intervals.append(event["t"] - event["due_s"])
             case "sent":
@@ -69,13 +71,16 @@ def audit(events: Iterable[Event]) -> Audit:
             case "flip":
                 flips += 1
                 late_flips += event["dropped"] > 0
+    # A tracker's steady delay moves both ends of a hold alike. Anything on top makes it longer.
+    stalls = np.subtract(ages, min(ages, default=0.0))
     measures = []
     for name, errors_s, limit_ms in (
         ("hold error", holds, sample_ms + _SLACK_MS),
+        ("stall at a hold's end", stalls, sample_ms + _STALL_MS),
         ("interval error", intervals, frame_ms + _SLACK_MS),
         ("input to reward command", sends, _SEND_MS),
     ):
-        if errors_s:
+        if len(errors_s):
             median, p99 = (1000 * np.percentile(np.abs(errors_s), [50, 99])).round(3).tolist()
             measures.append(Measure(name, len(errors_s), median, p99, round(limit_ms, 3)))
     return Audit(tuple(measures), flips, late_flips)

@@ -40,6 +40,12 @@ class Recorder:
             append(self.journal, ("\n".join(lines) + "\n").encode())
         return lines[len(lines) - len(events) :]
 
+    def warm_up(self, events: Sequence[Event]) -> None:
+        """Make the next `write` quicker, by doing all of it but writing these events."""
+        for event in events:
+            journal.encode(event)
+        self.samples.flush()
+
     def sync(self) -> None:
         """Wait for the disk, against a power cut. This is slow: keep it off the deciding thread."""
         os.fsync(self.samples.file.fileno())

@@ -4,6 +4,7 @@
 
 This process is the tracker, the monkey and the board for three contenders at once: a whole
 choicerig session, the floor, and a frame loop. Each gets one event in every trial. Linux only.
+Where real-time priority is allowed, this process and the floor take it, as the controller does.
 """
 
 import json
@@ -24,6 +25,7 @@ import serial
 from hardware import lsl
 from hardware.child import spawn
 from hardware.clock import now
+from hardware.priority import set_real_time
 from hardware.reward import reward_simulator
 from hardware.reward.dosing import SIMULATED_CURVES
 from rig.calibration import store
@@ -54,6 +56,7 @@ def connect(source_id, port):
 
 def floor(pipe, source_id, port):
     inlet, board = connect(source_id, port)
+    set_real_time(True)
     pipe.send("ready")
     while True:
         sample, _ = inlet.pull_sample(1.0)
@@ -106,7 +109,8 @@ class World:
         self.markers = None
         self.x, self.target, self.move_at, self.entered_s = 0.0, 0.0, None, None
         self.ends_s, self.after_block = None, False
-        self.holds_s, self.intervals_s = [], {False: [], True: []}
+        self.holds_s, self.net_holds_s, self.intervals_s = [], [], {False: [], True: []}
+        self.late_s, self.real_time = 0.0, False
 
     def hear(self):
         if self.markers is None:
@@ -144,6 +148,8 @@ class World:
         if deciding:
             deciding.decide_at, deciding.pushed_s = None, now()
             deciding.flush()
+            if deciding is self.ours:
+                self.late_s = deciding.pushed_s - t
         else:
             self.hear()
             for each in everyone:
@@ -172,6 +178,7 @@ class World:
         for _, duration_s, _ in self.board.take_deliveries():
             self.ours.answered(read_s)
             self.holds_s.append(read_s - self.entered_s - HOLD_S)
+            self.net_holds_s.append(self.holds_s[-1] - self.late_s)
             self.ends_s = read_s + duration_s
 
 
@@ -203,6 +210,8 @@ def main(trials=1020, rate_hz=1000):
         world, used = World(rate_hz, ours, others, rig), {}
 
         def over():
+            if len(ours.delays_s) < 2:  # each new reader brings this process a new thread
+                world.real_time = set_real_time(True)
             if len(ours.delays_s) >= trials - 2 and not used:
                 parent = psutil.Process(session.pid)
                 for process in (parent, *parent.children()):
@@ -218,6 +227,7 @@ def main(trials=1020, rate_hz=1000):
         faults = sum(event["result"] == "rig_fault" for event in events(folder, "trial_end"))
         inside = [event["delay_s"] for event in events(folder, "sent")]
 
+    print(f"real-time priority: {world.real_time}")
     print(f"{f'gaze at {rate_hz} Hz':<34}{'n':>6}{'median ms':>10}{'p99 ms':>10}")
     us, bare, frames = (
         row(name, each.delays_s)
@@ -225,6 +235,7 @@ def main(trials=1020, rate_hz=1000):
     )
     row("  of ours, inside the controller", inside)
     row("hold error", world.holds_s)
+    row("  less the tracker's own lateness", world.net_holds_s)
     row("interval error", world.intervals_s[False])
     row("interval error after a block", world.intervals_s[True])
     print(f"over the floor: median {us[0] / bare[0]:.2f} (target 2), p99 {us[1] / bare[1]:.2f} (3)")

@@ -3,11 +3,12 @@ from tests.rig.puppet import CENTRE, Puppet
 
 
 def test_a_punctual_session_passes_its_audit():
-    animal = Puppet()
+    animal = Puppet(latency_s=0.05)
     rows = [animal.complete() for _ in range(3)]
     found = audit(animal.events)
     assert [(each.name, each.events) for each in found.measures] == [
         ("hold error", 6),
+        ("stall at a hold's end", 6),
         ("interval error", 2),
     ]
     assert found.complaints() == []
@@ -34,3 +35,13 @@ def test_a_hold_that_overran_and_a_slow_reward_fail_the_audit():
         "hold error: p99 20.0 ms, over the limit of 2.0 ms",
         "input to reward command: p99 5.0 ms, over the limit of 2.0 ms",
     ]
+
+
+def test_a_stall_that_leaves_no_gap_in_the_stamps_fails_the_audit():
+    animal = Puppet(hold_min_s=0.5, hold_max_s=0.5)
+    animal.complete()
+    animal.until("fixation_acquired", CENTRE)
+    animal.latency_s = 0.03
+    animal.until("held", CENTRE)
+    (complaint,) = audit(animal.events).complaints()
+    assert complaint == "stall at a hold's end: p99 29.4 ms, over the limit of 5.0 ms"

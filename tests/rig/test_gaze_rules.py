@@ -161,3 +161,14 @@ def test_a_profile_may_opt_out_of_the_frozen_fault():
 
 def test_a_lost_eye_is_not_a_fault():
     assert Puppet().until("trial_end", LOST)["result"] == "no_fixation"
+
+
+def test_warming_up_for_a_reward_changes_nothing():
+    plain, warmed = Puppet(), Puppet()
+    for animal in (plain, warmed):
+        animal.until("fixation_acquired", CENTRE)
+    assert [event["event"] for event in warmed.engine.warm_up()] == ["held", "outcome", "reward"]
+    for animal in (plain, warmed):
+        animal.complete()
+        animal.complete()
+    assert warmed.events == plain.events

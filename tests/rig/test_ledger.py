@@ -206,7 +206,6 @@ def test_a_proposed_stage_is_shown_until_it_is_confirmed_and_then_runs(tmp_path)
     with keeper.subject.claimed():
         assert "at work now" in keeper("show")
     assert replay(first) and replay(second)
-    shutil.rmtree(killed)
 
 
 def test_the_veterinarians_file_keeps_text_as_text_and_replaces_only_a_ledger(monkey, tmp_path):

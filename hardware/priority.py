@@ -1,0 +1,23 @@
+"""Real-time scheduling, where the system allows it."""
+
+import os
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+
+def set_real_time(wanted: bool) -> bool:
+    """Put this process's threads ahead of every ordinary program, or back among them.
+
+    Returns whether that was allowed. Later threads and child processes are ordinary.
+    """
+    if sys.platform != "linux":
+        return False
+    policy = (os.SCHED_RR if wanted else os.SCHED_OTHER) | os.SCHED_RESET_ON_FORK
+    try:
+        for thread in Path("/proc/self/task").iterdir():
+            with suppress(ProcessLookupError):
+                os.sched_setscheduler(int(thread.name), policy, os.sched_param(int(wanted)))
+    except OSError:
+        return False
+    return True
