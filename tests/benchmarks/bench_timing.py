@@ -88,7 +88,7 @@ class Contender:
         self.fd, slave = os.openpty()
         tty.setraw(slave)
         self.port = os.ttyname(slave)
-        self.unsent, self.delays_s = [], []
+        self.unsent, self.delays_s, self.reads_s = [], [], []
         self.decide_at = self.pushed_s = None
 
     def flush(self):
@@ -98,6 +98,7 @@ class Contender:
     def answered(self, read_s):
         if self.pushed_s is not None:
             self.delays_s.append(read_s - self.pushed_s)
+            self.reads_s.append(read_s)
         self.pushed_s = None
 
 
@@ -225,7 +226,10 @@ def main(trials=1020, rate_hz=1000):
         stamps = samples.read(folder / "gaze.bin")["t"]
         sent = round((stamps[-1] - stamps[0]) * rate_hz) + 1
         faults = sum(event["result"] == "rig_fault" for event in events(folder, "trial_end"))
-        inside = [event["delay_s"] for event in events(folder, "sent")]
+        origin_s = events(folder, "session_start")[0]["origin_s"]
+        taken_s = origin_s + np.array([event["t"] for event in events(folder, "reward")])
+        inside_s = np.array([event["delay_s"] for event in events(folder, "sent")])
+        lsl_s = taken_s - np.subtract(ours.reads_s, ours.delays_s)
 
     print(f"real-time priority: {world.real_time}")
     print(f"{f'gaze at {rate_hz} Hz':<34}{'n':>6}{'median ms':>10}{'p99 ms':>10}")
@@ -233,7 +237,9 @@ def main(trials=1020, rate_hz=1000):
         row(name, each.delays_s)
         for name, each in zip(("choicerig", "floor", "frame loop"), (ours, *others), strict=True)
     )
-    row("  of ours, inside the controller", inside)
+    row("  of ours, LSL and decoding", lsl_s)
+    row("  of ours, inside the controller", inside_s)
+    row("  of ours, in the pseudo-terminal", np.maximum(0, ours.delays_s - lsl_s - inside_s))
     row("hold error", world.holds_s)
     row("  less the tracker's own lateness", world.net_holds_s)
     row("interval error", world.intervals_s[False])
