@@ -52,8 +52,9 @@ def terminal_keys() -> Iterator[Callable[[], str] | None]:
 
         before = termios.tcgetattr(sys.stdin)
         tty.setcbreak(sys.stdin)
-        # Ctrl-Z would freeze the controller in the middle of a trial.
+        # Ctrl-Z would freeze the controller in the middle of a trial, and Ctrl-S its main thread.
         attributes = termios.tcgetattr(sys.stdin)
+        attributes[0] &= ~termios.IXON
         attributes[-1][termios.VSUSP] = os.fpathconf(sys.stdin.fileno(), "PC_VDISABLE")
         termios.tcsetattr(sys.stdin, termios.TCSANOW, attributes)
         try:

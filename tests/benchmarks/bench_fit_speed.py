@@ -150,7 +150,7 @@ def agents():
 def cores(real):
     def work(jobs):
         return analysis.fit(
-            real, "costa2016", by="subject,session,block", jobs=jobs, progress=False
+            real, "all", by="subject,session", intervals=True, jobs=jobs, progress=False
         )
 
     one_s, alone = timed(lambda: work(1), 1, time.perf_counter)

@@ -21,6 +21,8 @@ from hardware import lsl
 from hardware.gaze.simulator import Player
 from hardware.ports import SimulatedPort, open_port
 from rig.session import samples
+from rig.subjects.ledger import read_ledger
+from rig.subjects.registry import Subject
 from tests.rig.sessions import (
     BRISK,
     NO_WINDOW,
@@ -211,6 +213,31 @@ def test_real_clicks_on_the_window_choose(xvfb, tmp_path):
     assert [round(miss["x_deg"]) for miss in events(folder, "miss")] == [0]
 
 
+def as_its_terminal():
+    os.setsid()
+    os.close(os.open(os.ttyname(0), os.O_RDWR))
+
+
+def test_a_held_reward_key_stops_at_the_cap_and_the_ledger_agrees_with_the_board(tmp_path):
+    ours, theirs = pty.openpty()
+    edits = BRISK | NO_WINDOW | {"blocks": 100, "rig.reward.max_ml_per_minute": 1.5}
+    arguments = run_arguments(tmp_path, edits)
+    with running(arguments, stdin=theirs, preexec_fn=as_its_terminal) as session:
+        folder = wait_for_events(tmp_path, "reward")
+        for _ in range(150):
+            os.write(ours, b"r")
+            time.sleep(1 / 30)
+        os.write(ours, b"\x03")
+        session.communicate()
+    os.close(ours)
+    os.close(theirs)
+    given_ml = sum(flow["ml"] for flow in flows(folder))
+    assert 1.5 - 2 * 0.085 < given_ml <= 1.5  # room is kept for the reward of the trial itself
+    assert {event["manual"] for event in events(folder, "reward")} == {True, False}
+    days = read_ledger(Subject(folder.parent)).days
+    assert sum(day.confirmed_ml for day in days.values()) == pytest.approx(given_ml, abs=1e-3)
+
+
 def test_the_terminal_shows_the_status_and_takes_keys(tmp_path):
     ours, theirs = pty.openpty()
     os.set_blocking(ours, False)
@@ -221,15 +248,11 @@ def test_the_terminal_shows_the_status_and_takes_keys(tmp_path):
             shown.extend(screen.read() or b"")
         return text in shown
 
-    def as_its_terminal():
-        os.setsid()
-        os.close(os.open(os.ttyname(0), os.O_RDWR))
-
     edits = BRISK | NO_WINDOW | {"blocks": 100}
     arguments = run_arguments(tmp_path, edits)
     with running(arguments, stdin=theirs, stdout=theirs, preexec_fn=as_its_terminal) as session:
         folder = wait_for_events(tmp_path, "outcome")
-        os.write(ours, b"p")
+        os.write(ours, b"\x13\x1ap")  # neither Ctrl-S nor Ctrl-Z may freeze it
         wait_for(lambda: shows(b"PAUSED"))
         time.sleep(0.1)
         os.write(ours, b"p+nrubs its eyes\x7f\n")

@@ -88,7 +88,7 @@ def virtual_subjects(estimates: Estimates) -> Content:
     table["sessions"] = [runs["sessions"].mean() for runs in played]
     table["censored_percent"] = [100 * runs["censored"].mean() for runs in played]
     real = mean_errors(period.cohort)
-    real = real[real["period"] == period.name].assign(subjects="real")
+    real = real[real["period"] == period.name].assign(subjects="observed")
     both = pd.concat([real, table.assign(subjects="virtual")])
     figure, (axes,) = new_figure()
     kinds = list(both["subjects"].unique())
