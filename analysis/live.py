@@ -101,6 +101,8 @@ def _model_lines(rank: int, row: dict[str, Any], model: "Model", name_width: int
 
 
 def _reversal_line(last: "pd.Series", estimate: float) -> str:
+    if float(last.get("reversal_trial", 0)) > last["trial"]:
+        return f"Block {last['block']} ended before its reversal"
     line = f"Block {last['block']} reversal: estimated at trial {estimate:.1f}"
     if "reversal_trial" in last:
         line += f", true {str(last['reversal_trial']).removesuffix('.0')}"

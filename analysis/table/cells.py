@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+import unicodedata
 from collections.abc import Callable
 from typing import Any
 
@@ -51,8 +52,9 @@ def text(cell: object) -> str:
 
 
 def label_key(cell: object) -> str:
-    """A label without its letter case and spacing."""
-    return re.sub(r"[\s_]|(?<=[a-z])-(?=[a-z])", "", text(cell).casefold())
+    """A label without its letter case, letter width, spacing and closing full stop."""
+    plain = unicodedata.normalize("NFKC", text(cell)).casefold()
+    return re.sub(r"[\s_]|(?<=[a-z])-(?=[a-z])|(?<=[a-z])\.$", "", plain)
 
 
 def each(column: pd.Series, meaning: Callable[[Any], object], dtype: Any = "str") -> pd.Series:

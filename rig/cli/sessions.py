@@ -58,7 +58,7 @@ def demo(data: Data = None, seed: Seed = None, console: Console = True) -> None:
 
 
 def init(folder: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
-    """Copy editable rig, protocol and task files into a folder. Nothing is overwritten."""
+    """Copy editable rigs, protocols, tasks and cohorts into a folder. Nothing is overwritten."""
     from rig.config.starter import copy_starter_files
 
     for path, copied in copy_starter_files(folder):

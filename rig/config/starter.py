@@ -9,11 +9,13 @@ from rig.config.files import bundled
 
 def copy_starter_files(folder: Path) -> Iterator[tuple[Path, bool]]:
     """Yields each file, and whether it was written. The protocols point at the copied tasks."""
-    examples = sorted(bundled("rig")["virtual"].parent.parent.glob("examples/*.toml"))
+    configs = bundled("rig")["virtual"].parent.parent
+    examples = sorted(configs.glob("examples/*.toml"))
     kinds = {
         "rigs": [*bundled("rig").values(), *examples],
         "protocols": list(bundled("protocol").values()),
         "tasks": list(bundled("task").values()),
+        "cohorts": sorted(configs.glob("cohorts/*.toml")),
     }
     for kind, sources in kinds.items():
         (folder / kind).mkdir(parents=True, exist_ok=True)

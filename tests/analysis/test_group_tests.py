@@ -76,6 +76,14 @@ def test_data_that_support_no_test_give_no_rows():
 TRIALS = pd.DataFrame({"subject": ["007", "Bo", "NA"]})
 
 
+@pytest.mark.parametrize("typed", ["lesion.", "LESION ", "\uff4cesion"])
+def test_a_slip_in_typing_a_group_makes_no_new_group(tmp_path, typed):
+    table = f"subject,group\n007,control\nBo,lesion\nNA,{typed}\n"
+    (tmp_path / "s.csv").write_text(table, encoding="utf-8")
+    groups = read_subjects(tmp_path / "s.csv", TRIALS)["group"]
+    assert groups.tolist() == ["control", "lesion", "lesion"]
+
+
 def test_the_subjects_table_gives_groups_with_the_controls_first(tmp_path):
     text = "Our animals\nAnimal ID;Group;5-HT\nbo ;OFC;1,5\n007;Control;2\nNA;ofc;\nother;x;1\n"
     (tmp_path / "s.csv").write_text(text)

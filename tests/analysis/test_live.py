@@ -39,6 +39,10 @@ def test_a_task_without_reversals_is_shown_none(trials):
     assert "reversal" not in refit(trials.assign(reversal_trial=None), ["Delta1"]).text
 
 
+def test_a_block_cut_short_is_not_said_to_have_reversed(trials):
+    assert refit(trials.iloc[:90], ["Delta1"]).text.endswith("Block 2 ended before its reversal")
+
+
 def test_rows_that_cannot_be_fitted_give_a_reason_and_the_same_columns(trials):
     columns = refit(trials, ["FeedbackRL"]).columns
     for unusable in (trials.iloc[:0], trials.assign(result="no_fixation")):
