@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-import unicodedata
 from collections.abc import Callable
 from typing import Any
 
