@@ -157,11 +157,13 @@ class TestOneWindow:
         assert heard.wait(Flip)
 
 
-@pytest.mark.parametrize(("fault", "detail"), [("SIGKILL", "ended"), ("SIGSTOP", "hangs")])
+@pytest.mark.parametrize(
+    ("fault", "ping_s", "detail"), [("SIGKILL", 60, "ended"), ("SIGSTOP", 0.05, "hangs")]
+)
 def test_a_dead_or_hung_display_is_reported_and_blocks_nothing(
-    xvfb, fault, detail, capfd, monkeypatch
+    xvfb, fault, ping_s, detail, capfd, monkeypatch
 ):
-    monkeypatch.setattr(remote, "_PING_S", 0.05)
+    monkeypatch.setattr(remote, "_PING_S", ping_s)  # a death must be seen with no ping at all
     with closing(open_display(SCREEN, bench=True)) as display:
         os.kill(display.pid, getattr(signal, fault))
         for scene_id in range(20_000):  # far more than a pipe holds

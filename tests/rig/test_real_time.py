@@ -235,7 +235,7 @@ def test_a_held_reward_key_stops_at_the_cap_and_the_ledger_agrees_with_the_board
     assert 1.5 - 2 * 0.085 < given_ml <= 1.5  # room is kept for the reward of the trial itself
     assert {event["manual"] for event in events(folder, "reward")} == {True, False}
     days = read_ledger(Subject(folder.parent)).days
-    assert sum(day.confirmed_ml for day in days.values()) == pytest.approx(given_ml, abs=1e-3)
+    assert sum(day.confirmed_ml for day in days) == pytest.approx(given_ml, abs=1e-3)
 
 
 def test_the_terminal_shows_the_status_and_takes_keys(tmp_path):
