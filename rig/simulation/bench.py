@@ -154,7 +154,8 @@ class _World:
         self._animal.contacts.clear()
         for name, port in self._ports.items():
             port.unplug() if self._failing(f"{name}_unplug") else port.plug()
-            reply = (self._reward if name == "board" else self._panel).step(t, port.read())
+            received = port.read()  # before the clock is, or a pulse could precede its order
+            reply = (self._reward if name == "board" else self._panel).step(now(), received)
             port.write(self._junk.randbytes(2) if self._failing(f"{name}_garbage") else reply)
         for start_s, duration_s, ml in self._reward.take_deliveries():
             self._animal.taste()

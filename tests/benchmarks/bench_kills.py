@@ -1,5 +1,9 @@
-"""200 kills of a real-time session, each followed by `resume`. It takes about 15 minutes."""
+"""200 kills of a real-time session, each followed by `resume`. It takes about 15 minutes.
 
+If a check fails, the session is kept in the folder that is printed first.
+"""
+
+import shutil
 import sys
 import tempfile
 from pathlib import Path
@@ -9,5 +13,7 @@ from tests.rig.kills import kill_and_resume
 
 if __name__ == "__main__":
     lsl.configure()
-    with tempfile.TemporaryDirectory() as data:
-        print(kill_and_resume(Path(data), int(sys.argv[1]) if sys.argv[1:] else 200, seed=2))
+    data = Path(tempfile.mkdtemp())
+    print(data, flush=True)
+    print(kill_and_resume(data, int(sys.argv[1]) if sys.argv[1:] else 200, seed=2))
+    shutil.rmtree(data)

@@ -57,9 +57,10 @@ def kill_and_resume(data, kills, seed):
     assert rows[SCHEDULE].values.tolist() == planned[SCHEDULE].values.tolist()
     orders, given = events(folder, "reward"), flows(folder)
     assert len(orders) == (rows.outcome == "reward").sum()
-    causes = [max(o["reward"] for o in orders if o["t"] <= flow["t"] + 1e-3) for flow in given]
+    causes = [max(o["reward"] for o in orders if o["t"] <= flow["t"]) for flow in given]
     confirmed = {e["reward"] for e in events(folder, "delivery") if e["status"] == "confirmed"}
-    assert len(set(causes)) == len(causes) and confirmed <= set(causes)
+    assert len(set(causes)) == len(causes), "a reward was paid twice"
+    assert confirmed <= set(causes), f"confirmed and never paid: {confirmed - set(causes)}"
     assert choicerig("replay", folder).returncode == 0, replay(folder)
     return {
         "kills": len(events(folder, "resumed")),
