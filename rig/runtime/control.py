@@ -73,9 +73,13 @@ class Control:
         return now() - self._origin_s
 
     def start(self) -> None:
-        """Let the devices speak."""
+        """Do what the engine decided before any input, and then let the devices speak."""
         devices = self.devices
-        self.feed(Tick())
+        with self._lock:
+            try:
+                self._carry_out(self.time_s)
+            except Exception as error:
+                self._fail(error)
         if devices.gaze:
             devices.gaze.start(self._on_sample, self.feed)
         for device in (devices.reward, devices.speaker, devices.touch):

@@ -15,7 +15,17 @@ from rig.session.folder import read_setup
 from rig.session.recovery import settle
 from rig.session.summary import summarise
 from rig.session.table import TrialsFile, read_rows
-from tests.rig.sessions import SHORT, completed, events, trials, virtual
+from tests.rig.sessions import (
+    BRISK,
+    NO_WINDOW,
+    SHORT,
+    completed,
+    events,
+    only_session,
+    run_arguments,
+    trials,
+    virtual,
+)
 from tests.support import ROOT, choicerig
 
 SCHEDULE = ["block", "trial", "left", "right", "p_left", "reversal_trial", "choice", "outcome"]
@@ -78,6 +88,20 @@ def test_a_kill_around_the_reward_finishes_the_trial_and_pays_no_more(
     summary = settle(folder)
     assert trials(folder).iloc[-1][["outcome", "reward_status", "reward_ml"]].tolist() == logged
     assert sum(day.unknown_ml for day in summary.fluid.values()) == logged[2]
+
+
+@pytest.mark.realtime
+def test_a_kill_in_the_last_trial_of_a_block_or_session_replays_in_real_time(tmp_path):
+    choicerig(*run_arguments(tmp_path, BRISK | NO_WINDOW | {"blocks": 2}), check=True)
+    folder = only_session(tmp_path)
+    for find, run in [(bytes.index, 2), (bytes.rindex, 3)]:
+        text = (folder / "events.jsonl").read_bytes()
+        cut(folder, text.rindex(b'{"event":"trial_end"', 0, find(text, b'{"event":"block_end"')))
+        choicerig("resume", folder, "--no-console", check=True)
+        assert events(folder, "resumed")[-1]["run"] == run
+        assert [event["completed"] for event in events(folder, "block_end")] == [6, 6]
+        assert summarise(folder).ended == "finished"
+        assert "exactly" in replay(folder)
 
 
 def test_a_fit_of_a_killed_session_has_every_finished_trial(whole, tmp_path):
