@@ -19,7 +19,8 @@ from hardware.display.config import ScreenConfig
 from hardware.display.gratings import DITHER_STEPS, MOST_OVERLAPPING, layers, light_of
 from hardware.display.loading import Loader
 from hardware.display.pictures import fitted, pixel_source
-from hardware.scene import SQUARE, Dots, Grating, Point, Scene, Stimulus
+from hardware.scene import Dots, Grating, Point, Scene, Stimulus
+from hardware.stimulus import SQUARE
 
 _SQUARE = np.array(SQUARE)
 _TEXTURE_CORNERS = (_SQUARE * (1, -1) + 1) / 2

@@ -20,7 +20,8 @@ from PIL import Image, ImageDraw, ImageFont, ImageOps
 from hardware.display.colours import rgb
 from hardware.display.config import ScreenConfig
 from hardware.errors import DeviceError
-from hardware.scene import CHARACTER_WIDTH, SQUARE, Movie, Stimulus
+from hardware.scene import Movie, Stimulus
+from hardware.stimulus import CHARACTER_WIDTH, SQUARE
 
 _SIDE_PX = 256
 _SIDE_STEP_PX, _LINE_STEP_PX = 1024, 100
