@@ -1,7 +1,12 @@
-"""How users' labels are sorted and shortened, for figures and the console alike."""
+"""How labels are sorted and shortened, and counts worded, for pages and the console alike."""
 
 import re
 from math import atan2
+
+
+def counted(count: float, noun: str, plural: str = "") -> str:
+    """A count with its noun, as in "1 abort" and "1,200 aborts"."""
+    return f"{count:,.0f} {noun if count == 1 else plural or noun + 's'}"
 
 
 def short(label: object, most: int) -> str:

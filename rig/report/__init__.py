@@ -1,5 +1,6 @@
 """A session's report: one page that needs no other file. See docs/guides/reports.md."""
 
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -7,6 +8,7 @@ from analysis.pages import make_panel, write_page
 from rig.errors import UserError
 from rig.report import behaviour, columns, fits, methods, performance, pointer, reactions, running
 from rig.report.session_data import SessionData, damage
+from rig.session import table
 
 
 def page_path(folder: Path, out: Path | None) -> Path:
@@ -65,6 +67,12 @@ def write_report(folder: Path, out: Path | None = None, by: str | None = None) -
     return out
 
 
+def _table_rows(session: SessionData) -> int:
+    with suppress(OSError):
+        return (session.folder / table.NAME).read_bytes().partition(b"\n")[2].count(b"\n")
+    return 0
+
+
 def _overview(session: SessionData) -> list[str]:
     setup, summary, results = session.setup, session.summary, session.attempts["result"]
     faults = (results == "rig_fault").sum()
@@ -76,6 +84,13 @@ def _overview(session: SessionData) -> list[str]:
         running.fluid_total(session),
         *damage(session),
     ]
+    # Until a session ends its table may lag, and beside a damaged journal it cannot be remade.
+    if summary.ended and not summary.damage and (rows := _table_rows(session)) < len(results):
+        notes.append(
+            f"trials.csv is cut short, at row {rows} of {len(results)}. This report is made from "
+            "the journal, and is whole. For a new table, rename that file and run "
+            "`choicerig report` again."
+        )
     if setup.rig.clock == "real" and summary.timing.complaints():
         notes.append("Timing was OUT OF tolerance: see the timing audit.")
     if summary.proposal:

@@ -7,6 +7,7 @@ import sys
 import time
 from contextlib import suppress
 
+from analysis.labels import counted
 from rig import events as ev
 from rig.engine.inputs import Operator
 from rig.runtime.keys import KEYS, SecondPress
@@ -96,10 +97,10 @@ class Terminal:
         if state.scored:
             parts.append(f"{state.correct / state.scored:.0%} correct")
         faults = state.results["rig_fault"]
-        parts.append(f"{state.results.total() - state.results['completed'] - faults} aborts")
+        parts.append(counted(state.results.total() - state.results["completed"] - faults, "abort"))
         parts.append(f"{fluid.confirmed_ml + fluid.unknown_ml:.2f} mL")
         if faults:
-            parts.append(f"{faults} rig faults")
+            parts.append(counted(faults, "rig fault"))
         return " | ".join([*parts, "PAUSED"] if state.paused else parts)
 
     def say(self, text: str) -> None:

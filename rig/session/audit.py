@@ -40,11 +40,10 @@ class Audit(NamedTuple):
 
     def complaints(self) -> list[str]:
         """What was out of tolerance."""
-        found = [
-            f"{each.name}: p99 {each.p99_ms:.1f} ms, over the limit of {each.limit_ms:.1f} ms"
-            for each in self.measures
-            if not each.passed
-        ]
+        found = []
+        for name, _, _, p99, limit in (each for each in self.measures if not each.passed):
+            form = ".3f" if round(p99, 1) == round(limit, 1) else ".1f"
+            found.append(f"{name}: p99 {p99:{form}} ms, over the limit of {limit:{form}} ms")
         if self.late_flips > _DROPPED_SHARE * self.flips:
             found.append(f"{self.late_flips} of {self.flips} scenes came after a dropped frame")
         return found

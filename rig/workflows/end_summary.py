@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from analysis.errors import InputError
+from analysis.labels import counted
 from rig.session.folder import read_setup
 from rig.session.recovery import is_recovered
 from rig.session.summary import summarise
@@ -20,8 +21,9 @@ def print_summary(folder: Path, *, top_up: bool = True) -> None:
     results = dict(summary.results)
     completed, faults = results.pop("completed", 0), results.pop("rig_fault", 0)
     print(
-        f"{completed} trials completed, {sum(results.values())} aborts, {faults} rig faults, in "
-        f"{summary.duration_s / 60:.1f} min. {summary.total_fluid.in_words()}."
+        f"{counted(completed, 'trial')} completed, {counted(sum(results.values()), 'abort')}, "
+        f"{counted(faults, 'rig fault')}, in {summary.duration_s / 60:.1f} min. "
+        f"{summary.total_fluid.in_words()}."
     )
     if setup.rig.clock == "real":
         complaints = summary.timing.complaints()

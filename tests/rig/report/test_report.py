@@ -8,6 +8,7 @@ import pytest
 from rig.engine.inputs import Operator
 from rig.errors import UserError
 from rig.report import behaviour, fits, methods, pointer, reactions, running, write_report
+from rig.report.folders import write_report_of
 from rig.report.session_data import SessionData
 from rig.session import audit, samples
 from tests.helpers.recordings import NOTE, eventful, killed, restate, three_options
@@ -196,3 +197,19 @@ def test_a_real_animal_is_not_labelled_simulated_and_a_spoilt_fits_file_loses_on
 def test_a_report_cannot_replace_a_sessions_file(session):
     with pytest.raises(UserError, match=r"ending in \.html"):
         write_report(session, session / "trials.csv")
+
+
+def test_a_table_that_is_cut_short_is_named_and_changes_no_number(session, tmp_path):
+    folder = shutil.copytree(session, tmp_path / "damaged" / session.name)
+    whole = (folder / "trials.csv").read_bytes()
+    before = sections(write_report(folder))
+    assert "cut short" not in (folder / "report.html").read_text("utf-8")
+    (folder / "trials.csv").write_bytes(whole[:-10])
+    page, attempts = write_report_of(folder), len(trials(session))
+    assert sections(page) == before
+    assert f"trials.csv is cut short, at row {attempts - 1} of {attempts}." in page.read_text(
+        "utf-8"
+    )
+    (folder / "trials.csv").rename(folder / "old.csv")  # as the page advises
+    assert "cut short" not in write_report_of(folder).read_text("utf-8")
+    assert (folder / "trials.csv").read_bytes() == whole

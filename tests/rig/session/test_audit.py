@@ -46,3 +46,9 @@ def test_a_stall_that_leaves_no_gap_in_the_stamps_fails_the_audit():
     animal.until("held", CENTRE)
     (complaint,) = audit(animal.journal).complaints()
     assert complaint == "stall at a hold's end: p99 29.4 ms, over the limit of 5.0 ms"
+
+
+def test_a_figure_just_over_its_limit_is_not_rounded_to_it():
+    assert audit([Sent(9.0, 0.00203)]).complaints() == [
+        "input to reward command: p99 2.030 ms, over the limit of 2.000 ms"
+    ]
