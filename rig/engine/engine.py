@@ -110,9 +110,12 @@ class Engine:
     @property
     def due(self) -> float:
         """When to feed a `Tick`, if nothing else comes first."""
-        silence = self._health.due if self._health else inf
-        devices = min(self._dispenser.due, self._pulses.due, silence)
-        return min(self._clock.wake_at, self._loop.due, devices)
+        return min(self.due_while_gaze_flows, self._health.due if self._health else inf)
+
+    @property
+    def due_while_gaze_flows(self) -> float:
+        """The same, but for the deadline that each gaze sample puts off."""
+        return min(self._clock.wake_at, self._loop.due, self._dispenser.due, self._pulses.due)
 
     def warm_up(self, device: str) -> list[ev.Event]:
         """Make the next reward quicker. Returns events like its own, and changes nothing."""

@@ -121,11 +121,13 @@ class VirtualRig(VirtualDevices):
         """Run until the session ends."""
         engine, coming, animal = self._engine, self._coming, self._animal
         trains = self._board.trains
+        flawless = self._gaze is not None and self._gaze.flawless
         self._carry_out()
         while not engine.ended:
             if animal.contacts or animal.readings:
                 self._schedule_touches_and_readings()
-            arrives_s, due_s = coming[0][0] if coming else inf, engine.due
+            arrives_s = coming[0][0] if coming else inf
+            due_s = engine.due_while_gaze_flows if flawless else engine.due
             next_s = max(self.now, min(arrives_s, due_s, animal.hand_s, trains.next_s))
             if self._advance_gaze(next_s):
                 self._carry_out()

@@ -39,7 +39,7 @@ class VirtualGaze:
         self._frame = floor(began_s * config.rate_hz) + 1
         self._tracker = Tracker(rig, animal, began_s)
         self._faults = deque(each._replace(at_s=began_s + each.at_s) for each in sorted(faults))
-        self._flawless = not (faults or rig.simulation.model_dump(exclude_defaults=True))
+        self.flawless = not (faults or rig.simulation.model_dump(exclude_defaults=True))
         self._decode = decoder(config, rig.screen, labels)
         pupils = pupil_channels(config, rig.screen, labels)
         self._clean = Cleaner(rig.screen, config.rate_hz, pupils).clean
@@ -48,13 +48,15 @@ class VirtualGaze:
 
     def run(self, until_s: float, engine: Engine) -> bool:
         """Hand over each sample before `until_s`, but stop at one that decides something."""
-        if not self._flawless:
+        if not self.flawless:
             return self._run_with_flaws(until_s, engine)
         animal, rate_hz, decided = self._animal, self._rate_hz, False
         while not decided and (t := self._frame / rate_hz) < until_s:
             if t >= animal.next_s:
                 animal.advance(t)
-            count = min(_MOST_AT_ONCE, (min(until_s, animal.next_s) - t) * rate_hz)
+            # Samples that are made for after a decision go to waste.
+            likely_end_s = max(engine.judge.horizon_s, t) + 2 / rate_hz
+            count = min(_MOST_AT_ONCE, (min(until_s, animal.next_s, likely_end_s) - t) * rate_hz)
             decided = self._hand_over(max(1, ceil(count - 1e-6)), engine)
         self.now = (self._frame - 1) / rate_hz
         return decided
