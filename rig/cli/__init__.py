@@ -3,37 +3,35 @@
 import gc
 import io
 import sys
+from collections.abc import Callable
 
 import typer
 
 from analysis.errors import InputError
 from hardware.errors import DeviceError
-from rig.cli import fitting, tables
-from rig.cli.calibrate import calibrate, refill
-from rig.cli.check import check
-from rig.cli.describe import describe
-from rig.cli.plan import plan
-from rig.cli.report import export, report
-from rig.cli.sessions import demo, init, open_lab, replay, resume, run
-from rig.cli.study import study
-from rig.cli.subjects import subject
-from rig.cli.view import view
-from rig.cli.watch import watch
+from rig.cli import devices, figures, fitting, recorded, sessions, subjects, tables
+from rig.cli.options import with_option_groups
 from rig.errors import UserError
 
-app = typer.Typer(
-    help="Run animal decision experiments, simulate them, and fit learning models.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
+
+def _group(text: str, *commands: Callable[..., None]) -> typer.Typer:
+    """Each command is called by the first word of its function's name."""
+    group = typer.Typer(
+        help=text, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
+    )
+    for command in commands:
+        group.command(command.__name__.partition("_")[0])(with_option_groups(command))
+    return group
+
+
+_ON_THE_RIG = *sessions.COMMANDS, devices.check, devices.refill
+_AFTERWARDS = *recorded.COMMANDS, *fitting.COMMANDS, tables.convert, *figures.COMMANDS
+_ABOUT = "Run animal decision experiments, simulate them, and fit learning models."
+app = _group(_ABOUT, *_ON_THE_RIG, *_AFTERWARDS)
+app.add_typer(_group("Calibrate the eye or a device.", *devices.CALIBRATIONS), name="calibrate")
+app.add_typer(
+    _group("Register animals, and keep their fluid ledger.", *subjects.COMMANDS), name="subject"
 )
-_ON_THE_RIG = demo, init, run, resume, replay, check, refill, watch
-_AFTERWARDS = *fitting.COMMANDS, *tables.COMMANDS, view, report, export, describe, study, plan
-app.command("open")(open_lab)
-for command in (*_ON_THE_RIG, *_AFTERWARDS):
-    app.command()(command)
-app.add_typer(calibrate, name="calibrate")
-app.add_typer(subject, name="subject")
 
 
 def main() -> None:

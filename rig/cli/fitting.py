@@ -1,86 +1,162 @@
 """The commands `fit`, `compare`, `predict` and `reversals`."""
 
-import sys
+import functools
+import re
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from rig.cli import fit_options as given
-from rig.cli import fit_output as output
-from rig.cli.fit_options import CellKind, ModelOptions, SdPrior, option, parameter_values
-from rig.cli.tables import TrialSource, reads_trials
+from rig.cli import output
+from rig.cli.options import option, read_pairs
+from rig.cli.tables import TrialSource
 from rig.errors import UserError
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_MODEL_HELP = "A model, costa2016, clarke2014, extended, all, or a Python file. Repeatable."
-_POOLED = "The hierarchical fit"
-Out = Annotated[Path | None, option("--out", "CSV", "Write the table here, in full precision.")]
+SdPrior = Literal["scaled", "half-cauchy"]
+_MODELS = "A model, costa2016, clarke2014, extended, all, or a Python file. Repeatable."
+_OUT = option("--out CSV", "Write the table here, in full precision.")
+_BY = option("--by COL,COL", 'Fit each group afresh. Default: subject. --by "" fits all as one.')
+_JOBS = option("--jobs N", "Cores to use. Default: all.")
+_pooled = functools.partial(option, panel="The hierarchical fit")
 
 
-@reads_trials
+def _given(**options: Any) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value not in (None, {})}
+
+
+def _low_and_high(text: str) -> tuple[float, float]:
+    low, high = re.split("[,:]", text)
+    return float(low), float(high)
+
+
+def _parameter_values(flag: str, text: str) -> dict[str, float]:
+    """Read "k=v k=v", with spaces, commas or semicolons between. A k may be `alpha[low dose]`."""
+    words = re.findall(r"(?:\[[^]]*]|[^\s;])+", re.sub(r"\s*=\s*", "=", text))
+    pairs = [part for word in words for part in re.split(r",(?=\D|$)(?![^[]*])", word) if part]
+    return read_pairs(pairs, f'{flag} "alpha=0.3 beta=5"', float)
+
+
+def _model_settings(
+    method: Literal["ml", "map"] | None = option(
+        "--method", "Default: map for Clarke's models, and else ml."
+    ),
+    vary: list[str] | None = option(
+        "--vary PARAM=COLUMN", "A value for each of the column's levels, over one history."
+    ),
+    fix: list[str] | None = option(
+        '--fix "k=v k=v"', "Hold parameters. They keep their columns, and cost no BIC."
+    ),
+    bound: list[str] | None = option(
+        "--bound NAME=LOW,HIGH", "Narrow a range, or widen a weight's: beta=0,20."
+    ),
+    prior: list[str] | None = option(
+        "--prior NAME=PRIOR", "For map: beta(a,b), gamma(shape,scale), normal(mean,sd) or flat."
+    ),
+    start: float | None = option("--start-value V", "A new stimulus's value. Default: 0.5."),
+    afresh: bool = option("--no-carry-over", "Start every block of a Costa model afresh.", False),
+) -> dict[str, Any]:
+    """Those that were given, as the keyword options of `analysis.fit`."""
+    return _given(
+        method=method,
+        vary=read_pairs(vary, "--vary alpha=condition"),
+        fix=_parameter_values("--fix", " ".join(fix or ())),
+        bounds=read_pairs(bound, "--bound beta=0,20", _low_and_high),
+        priors=read_pairs(prior, '--prior "beta=gamma(2,3)"'),
+        start_value=start,
+        carry_over=False if afresh else None,
+    )
+
+
+ModelSettings = Annotated[dict[str, Any], _model_settings]
+
+
+@dataclass(frozen=True)
+class Search:
+    """Which groups of trials are fitted, and with what effort."""
+
+    by: str | None = _BY
+    cells: Literal["phases", "schedules"] | None = option(
+        "--cells", "In place of --by: per session and schedule, by phase or whole."
+    )
+    starts: int | None = option(
+        "--starts N", "Starts of the search. Default: 5 per parameter, and at least 20."
+    )
+    jobs: int | None = _JOBS
+    scheduler: str | None = option(
+        "--scheduler ADDRESS", "Run on the workers of this Dask scheduler."
+    )
+
+    def __post_init__(self) -> None:
+        if self.cells and self.by is not None:
+            raise UserError("--cells sets the groups itself. Leave out --by.")
+
+    @property
+    def groups(self) -> str:
+        return "subject" if self.by is None else self.by
+
+    @property
+    def effort(self) -> dict[str, Any]:
+        return _given(starts=self.starts, jobs=self.jobs, scheduler=self.scheduler)
+
+    def fit(self, trials: "pd.DataFrame", models: list[str], **options: Any) -> "pd.DataFrame":
+        from analysis import fitting
+
+        options |= self.effort
+        if self.cells:
+            return fitting.fit_cells(trials, models, phases=self.cells == "phases", **options)
+        return fitting.fit(trials, models, by=self.groups, **options)
+
+
+def _check_early(models: list[str], out: Path | None, *inputs: Path | None) -> None:
+    """Catch what can be caught before a large table is read."""
+    from analysis.models import resolve
+
+    output.check_out(out, *inputs, *models)
+    resolve(models)
+
+
 def fit(
     source: TrialSource,
     *,
-    model: Annotated[
-        list[str] | None, option("--model", "NAME", f"{_MODEL_HELP} Default: FeedbackRL.")
-    ] = None,
-    by: given.By = None,
-    settings: ModelOptions,
-    at: Annotated[
-        str | None, option("--at", '"k=v k=v"', "Score these parameters, and fit nothing.")
-    ] = None,
-    out: Out = None,
-    cells: given.ByCells = None,
-    starts: given.Starts = None,
-    jobs: given.Jobs = None,
-    scheduler: given.Scheduler = None,
-    hierarchical: Annotated[
-        bool, option("--hierarchical", None, "Sample subjects and groups together.", _POOLED)
-    ] = False,
-    unit: Annotated[
-        Literal["subject", "session"] | None,
-        option("--unit", None, "session: pool each animal's sessions, and compare --by.", _POOLED),
-    ] = None,
-    subjects: Annotated[
-        Path | None,
-        option("--subjects", "CSV", "Each subject's group. Default: a group column.", _POOLED),
-    ] = None,
-    sd_prior: Annotated[
-        SdPrior | None, option("--sd-prior", None, "The prior on the SD. Default: scaled.", _POOLED)
-    ] = None,
-    draws: Annotated[
-        int | None, option("--draws", "N", "Draws in each of 4 chains.", _POOLED)
-    ] = None,
-    seed: Annotated[int | None, option("--seed", "N", "The seed. Default: 0.", _POOLED)] = None,
+    models: list[str] | None = option("--model NAME", f"{_MODELS} Default: FeedbackRL."),
+    search: Search,
+    settings: ModelSettings,
+    at: str | None = option('--at "k=v k=v"', "Score these parameters, and fit nothing."),
+    out: Path | None = _OUT,
+    hierarchical: bool = _pooled("--hierarchical", "Sample subjects and groups together.", False),
+    unit: Literal["subject", "session"] | None = _pooled(
+        "--unit", "session: pool each animal's sessions, and compare --by."
+    ),
+    subjects: Path | None = _pooled(
+        "--subjects CSV", "Each subject's group. Default: a group column."
+    ),
+    sd_prior: SdPrior | None = _pooled("--sd-prior", "The prior on the SD. Default: scaled."),
+    draws: int | None = _pooled("--draws N", "Draws in each of 4 chains."),
+    seed: int | None = _pooled("--seed N", "The seed. Default: 0."),
 ) -> None:
     """Fit learning models to trials, with 95% intervals."""
-    options = settings.keywords(starts)
-    models = _check_early(model or ["FeedbackRL"], by, cells, out, [*source.paths, subjects])
-    pooling: dict[str, Any] = {"unit": unit, "subjects": subjects, "sd_prior": sd_prior}
-    pooling |= {"draws": draws, "seed": seed}
-    pooling = {name: value for name, value in pooling.items() if value is not None}
+    models = models or ["FeedbackRL"]
+    _check_early(models, out, *source.paths, subjects)
+    pooling = _given(unit=unit, subjects=subjects, sd_prior=sd_prior, draws=draws, seed=seed)
     if hierarchical:
-        if cells or at is not None or len(models) > 1:
+        if search.cells or at is not None or len(models) > 1:
             raise UserError(
                 "--hierarchical samples one model. Give one --model, and no --cells or --at."
             )
-        _fit_hierarchical(
-            source, models[0], by, out, options, jobs=jobs, scheduler=scheduler, **pooling
-        )
+        _fit_hierarchical(source, models[0], search.by, out, settings, **search.effort, **pooling)
         return
     for name in pooling:
         raise UserError(f"--{name.replace('_', '-')} is for --hierarchical. Add that, or drop it.")
     if at is not None:
-        if cells:
+        if search.cells:
             raise UserError("--at scores groups, not --cells. Leave one of them out.")
-        options["at"] = parameter_values("--at", at)
-    fits = _fits(
-        source.load(), models, by, cells, intervals=True, jobs=jobs, scheduler=scheduler, **options
-    )
+        settings["at"] = _parameter_values("--at", at)
+    fits = search.fit(source.load(), models, intervals=True, **settings)
     if flagged := int((fits["flags"] != "").sum()):
         fits.attrs["notes"] += (f"{flagged:,} of {len(fits):,} fits are flagged: see flags.",)
-    output.deliver(fits, out, output.fits_for_reading if sys.stdout.isatty() else None)
+    output.deliver(fits, out, output.fits_for_reading)
 
 
 def _fit_hierarchical(
@@ -116,74 +192,61 @@ def _fit_hierarchical(
         fitted = fit_hierarchical(trials, model, groups=groups, **options, **how)
     table = fitted.table(FitSettings(**options).for_predicting())
     table.attrs["notes"] = fitted.notes
-    output.deliver(table, out, output.posterior_for_reading if sys.stdout.isatty() else None)
+    output.deliver(table, out, output.posterior_for_reading)
     if out:
         print(output.posterior_for_reading(table))
 
 
-@reads_trials
 def compare(
     source: TrialSource,
     *,
-    model: Annotated[
-        list[str] | None, option("--model", "NAME", f"{_MODEL_HELP} Default: all.")
-    ] = None,
-    by: given.By = None,
-    settings: ModelOptions,
-    folds: Annotated[
-        int | None, option("--folds", "K", "Add each model's log-likelihood on held-out sessions.")
-    ] = None,
-    out: Annotated[
-        Path | None, option("--out", "CSV|DIR", "A file for the ranking, or a folder for a page.")
-    ] = None,
-    cells: given.ByCells = None,
-    starts: given.Starts = None,
-    jobs: given.Jobs = None,
-    scheduler: given.Scheduler = None,
+    models: list[str] | None = option("--model NAME", f"{_MODELS} Default: all."),
+    search: Search,
+    settings: ModelSettings,
+    folds: int | None = option(
+        "--folds K", "Add each model's log-likelihood on held-out sessions."
+    ),
+    out: Path | None = option("--out CSV|DIR", "A file for the ranking, or a folder for a page."),
 ) -> None:
     """Rank models by BIC, held-out likelihood, share won and exceedance probability."""
     from analysis.comparison import rank_models
 
-    options = settings.keywords(starts)
-    options |= {"jobs": jobs, "scheduler": scheduler}
+    models = models or ["all"]
     folder = out if out and (out.is_dir() or not (out.suffix or out.exists())) else None
-    models = _check_early(model or ["all"], by, cells, None if folder else out, source.paths)
-    if folder and cells:
+    _check_early(models, None if folder else out, *source.paths)
+    if folder and search.cells:
         raise UserError("The page is for --by groups. With --cells, give --out a CSV file's name.")
     trials = source.load()
-    fits = _fits(trials, models, by, cells, flags=False, folds=folds, **options)
-    table = rank_models(fits, ["subject", "session"] if cells else None)
-    unit = "subject,session" if cells else "subject" if by is None else by
+    fits = search.fit(trials, models, flags=False, folds=folds, **settings)
+    table = rank_models(fits, ["subject", "session"] if search.cells else None)
+    unit = "subject,session" if search.cells else search.groups
     table.attrs["notes"] += (f"Wins and exceedance are counted by {unit or 'all trials as one'}.",)
-    output.deliver(table, None if folder else out, output.ranking_for_reading)
+    if out and not folder:
+        output.deliver(table, out, None)
+    else:
+        output.tell(*table.attrs["notes"])
+    print(output.ranking_for_reading(table))
     if folder:
         from analysis.fitting.page import write_comparison
 
         inputs = [path for path in source.paths if path.is_file()]
-        page = write_comparison(folder, trials, models, fits, table, inputs=inputs, **options)
-        print(f"Wrote {page}.", file=sys.stderr)
-    elif out:
-        print(output.ranking_for_reading(table))
+        settings |= search.effort
+        page = write_comparison(folder, trials, models, fits, table, inputs=inputs, **settings)
+        output.tell(f"Wrote {page}.")
 
 
-@reads_trials
 def predict(
     source: TrialSource,
     *,
-    model: Annotated[
-        str | None,
-        option(
-            "--model", "NAME", "A model or a Python file. Default: that of --fits, or FeedbackRL."
-        ),
-    ] = None,
-    fits: Annotated[
-        Path | None, option("--fits", "CSV", "From fit --out. Default: fit each subject now.")
-    ] = None,
-    at: Annotated[str | None, option("--at", '"k=v k=v"', "Use these parameters.")] = None,
-    out: Out = None,
-    by: given.By = None,
-    settings: ModelOptions,
-    jobs: given.Jobs = None,
+    model: str | None = option(
+        "--model NAME", "A model or a Python file. Default: that of --fits, or FeedbackRL."
+    ),
+    fits: Path | None = option("--fits CSV", "From fit --out. Default: fit each subject now."),
+    at: str | None = option('--at "k=v k=v"', "Use these parameters."),
+    out: Path | None = _OUT,
+    by: str | None = _BY,
+    settings: ModelSettings,
+    jobs: int | None = _JOBS,
 ) -> None:
     """Write a model's values and prediction errors, with a row for each row of the source."""
     from analysis import fitting
@@ -191,21 +254,22 @@ def predict(
     from analysis.models import resolve_one
     from analysis.table import every_source_row
 
-    options = settings.keywords()
-    if fits and (options or by is not None or at is not None):
+    if at is not None:
+        settings["at"] = _parameter_values("--at", at)
+    if fits and (settings or by is not None):
         raise UserError("--fits has its own groups, parameters and settings. Leave the others out.")
     fitted = read_fits(fits) if fits else None
     names = ["FeedbackRL"] if fitted is None else list(fitted["model"].unique())
     if model is None and len(names) > 1:
         raise UserError(f"{fits} has several models. Choose one, as in --model {names[0]}.")
-    _check_early([model := model or names[0]], by, None, out, [*source.paths, fits])
+    model = model or names[0]
+    output.check_out(out, *source.paths, fits, model)
     chosen = resolve_one(model)
     trials = source.load(aborted=True)
     if fitted is None:
-        options |= {} if at is None else {"at": parameter_values("--at", at)}
-        fitted = _fits(trials, [model], by, None, jobs=jobs, **options)
-        summary = output.fits_for_reading(fitted.head(10))
-        print(*fitted.attrs["notes"], summary, sep="\n", file=sys.stderr)
+        groups = "subject" if by is None else by
+        fitted = fitting.fit(trials, [model], by=groups, jobs=jobs, **settings)
+        output.tell(*fitted.attrs["notes"], output.fits_for_reading(fitted.head(10)))
     table = fitting.predict(trials, chosen, fitted)
     notes = [note for note in table.attrs["notes"] if note not in trials.attrs["notes"]]
     table = every_source_row(table, trials)
@@ -213,41 +277,12 @@ def predict(
     output.deliver(table, out, None)
 
 
-@reads_trials
-def reversals(source: TrialSource, out: Out = None) -> None:
+def reversals(source: TrialSource, out: Path | None = _OUT) -> None:
     """Estimate when each block reversed, from the outcomes and from the choices."""
     from analysis import reversal
 
-    output.check_out(out, source.paths)
-    table = reversal.reversals(source.load())
-    output.deliver(table, out, output.aligned if sys.stdout.isatty() else None)
+    output.check_out(out, *source.paths)
+    output.deliver(reversal.reversals(source.load()), out, output.aligned)
 
 
-def _check_early(
-    models: list[str], by: str | None, cells: CellKind | None, out: Path | None, paths: list[Any]
-) -> list[str]:
-    """Catch what can be caught before a large table is read."""
-    from analysis.models import resolve
-
-    if cells and by is not None:
-        raise UserError("--cells sets the groups itself. Leave out --by.")
-    output.check_out(out, [Path(each) for each in (*paths, *models) if each])
-    resolve(models)
-    return models
-
-
-def _fits(
-    trials: "pd.DataFrame",
-    models: list[str],
-    by: str | None,
-    cells: CellKind | None,
-    **options: Any,
-) -> "pd.DataFrame":
-    from analysis import fitting
-
-    if cells:
-        return fitting.fit_cells(trials, models, phases=cells == "phases", **options)
-    return fitting.fit(trials, models, by="subject" if by is None else by, **options)
-
-
-COMMANDS = (fit, compare, predict, reversals)
+COMMANDS = fit, compare, predict, reversals

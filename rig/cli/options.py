@@ -1,55 +1,97 @@
-"""The arguments, questions and progress bar that several commands share."""
+"""How commands declare and read their options, and the options that several of them share."""
 
-import os
-import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+import functools
+import inspect
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import is_dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from rig.errors import UserError
 from rig.workflows.calibration import prompts
 
-
-def _opened(session: Path) -> Path:
-    from rig.subjects.recovery import complete_table
-
-    complete_table(session)
-    return session
+if TYPE_CHECKING:
+    from rig.config.rigfile import RigFile
 
 
-RigName = Annotated[str, typer.Option("--rig", help="simulated, virtual, or a rig file.")]
-ProtocolName = Annotated[
-    str, typer.Argument(metavar="PROTOCOL", help="A bundled protocol's name, or a protocol file.")
-]
-Session = Annotated[
-    Path, typer.Argument(metavar="SESSION", help="A session's folder.", callback=_opened)
-]
-Data = Annotated[
-    Path | None, typer.Option("--data", help="The data folder, in place of the rig's data_dir.")
-]
-DataOfRig = Annotated[
-    str | None, typer.Option("--rig", metavar="RIG", help="Use this rig's data folder.")
-]
-Edits = Annotated[
-    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting.")
-]
-Yes = Annotated[bool, typer.Option("--yes", help="Answer yes to any question.")]
+def option(
+    usage: str, text: str, default: Any = None, panel: str = "Options", **limits: Any
+) -> Any:
+    """An option as it is typed, such as "--out CSV". With a default of `...`, it is required."""
+    flag, _, value = usage.partition(" ")
+    return typer.Option(
+        default, flag, metavar=value or None, help=text, rich_help_panel=panel, **limits
+    )
 
 
-def parse_edits(pairs: Sequence[str] | None) -> dict[str, Any]:
-    """The keys and values of `--set`."""
+def argument(usage: str, text: str, default: Any = ...) -> Any:
+    """A positional argument. It is required unless it has a default."""
+    return typer.Argument(default, metavar=usage, help=text)
+
+
+def with_option_groups(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Let a command take a group of options as one parameter.
+
+    A group is a dataclass, or `Annotated[RESULT, function]`. Its own parameters become options of
+    the command, which is given what the group makes of them.
+    """
+    groups = {}
+    parameters: list[inspect.Parameter] = []
+    for name, parameter in inspect.signature(command).parameters.items():
+        group = getattr(parameter.annotation, "__metadata__", [parameter.annotation])[0]
+        if is_dataclass(parameter.annotation) or inspect.isfunction(group):
+            groups[name] = with_option_groups(group)
+            parameters += inspect.signature(groups[name]).parameters.values()
+        else:
+            parameters.append(parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY))
+
+    @functools.wraps(command, updated=())
+    def call(**given: Any) -> Any:
+        for name, group in groups.items():
+            given[name] = group(**{key: given.pop(key) for key in group.__annotations__})
+        return command(**given)
+
+    call.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    call.__annotations__ = {each.name: each.annotation for each in parameters}
+    return call
+
+
+def read_pair(
+    text: str, example: str, read: Callable[[str], Any] = str, separator: str = "="
+) -> tuple[str, Any]:
+    """The two halves of NAME=VALUE. `example` shows how to type it, and begins with its flag."""
+    name, found, value = (part.strip() for part in text.partition(separator))
+    with suppress(ValueError):
+        if name and found:
+            return name, read(value)
+    raise UserError(f"Cannot read '{text}'. Write it like {example}.")
+
+
+def read_pairs(
+    texts: Sequence[str] | None, example: str, read: Callable[[str], Any] = str
+) -> dict[str, Any]:
+    """A repeated NAME=VALUE option, in which no name may have two values."""
+    values: dict[str, Any] = {}
+    for name, value in (read_pair(text, example, read) for text in texts or ()):
+        if name in values and values[name] != value:
+            raise UserError(f"{example.split()[0]} gives {name} twice. Keep one.")
+        values[name] = value
+    return values
+
+
+def parse_edits(texts: Sequence[str] | None) -> dict[str, Any]:
+    """The keys and values of `--set`. A later value replaces an earlier one."""
     from rig.config.files import parse_value
 
-    edits = {}
-    for pair in pairs or ():
-        key, equals, text = pair.partition("=")
-        if not (key.strip() and equals):
-            raise UserError(f"--set takes KEY=VALUE, as in reward_ml=0.1, not '{pair}'.")
-        edits[key.strip()] = parse_value(text)
-    return edits
+    return dict(read_pair(text, "--set reward_ml=0.1", parse_value) for text in texts or ())
+
+
+def take_rig_edits(edits: dict[str, Any]) -> dict[str, Any]:
+    """Remove the edits whose keys begin with `rig.`, and return them without that."""
+    return {key.removeprefix("rig."): edits.pop(key) for key in [*edits] if key.startswith("rig.")}
 
 
 def folder_or_animal(path: Path, rig: str | None, data: Path | None) -> Path:
@@ -67,26 +109,40 @@ def folder_or_animal(path: Path, rig: str | None, data: Path | None) -> Path:
         raise
 
 
-def ask(question: str) -> bool:
-    """Ask at the terminal, or in the start window. With nobody there, the answer is no."""
-    if prompts.FROM_WINDOW in os.environ:
-        return prompts.line(question + prompts.YES_OR_NO) == "yes"
-    return sys.stdin.isatty() and typer.confirm(question)
+RigName = Annotated[str, typer.Option("--rig", help="simulated, virtual, or a rig file.")]
+ProtocolName = Annotated[
+    str, typer.Argument(metavar="PROTOCOL", help="A bundled protocol's name, or a protocol file.")
+]
+Data = Annotated[Path | None, typer.Option(help="The data folder, in place of the rig's data_dir.")]
+DataOfRig = Annotated[str | None, typer.Option(help="Use this rig's data folder.")]
+Yes = Annotated[bool, typer.Option("--yes", help="Answer yes to any question.")]
 
 
-def confirmer(yes: bool) -> Callable[[str], bool]:
+def _edits(edits: list[str] | None = option("--set KEY=VALUE", "Change a setting.")) -> Any:
+    return parse_edits(edits)
+
+
+Edits = Annotated[dict[str, Any], _edits]
+
+
+def _edited_rig(rig: RigName, edits: Edits, data: Data = None) -> "RigFile":
+    from rig.config.rigfile import load_rig
+
+    return load_rig(rig, data, {key.removeprefix("rig."): value for key, value in edits.items()})
+
+
+def _session(session: Path = argument("SESSION", "A session's folder.")) -> Path:
+    from rig.subjects.recovery import complete_table
+
+    complete_table(session)
+    return session
+
+
+def confirmer(yes: Yes = False) -> Callable[[str], bool]:
     """How questions are answered, with or without --yes."""
-    return (lambda question: True) if yes else ask
+    return (lambda question: True) if yes else prompts.ask
 
 
-@contextmanager
-def progress_bar(first: str) -> Iterator[Callable[[str, float], None]]:
-    """Show a bar on a terminal. What it yields takes a step's name and the share that is done."""
-    from rich.console import Console
-    from rich.markup import escape
-    from rich.progress import Progress
-
-    hidden = not sys.stderr.isatty()
-    with Progress(console=Console(stderr=True), transient=True, disable=hidden) as bar:
-        work = bar.add_task(first, total=1)
-        yield lambda name, done: bar.update(work, description=escape(name), completed=done)
+Rig = Annotated["RigFile", _edited_rig]
+Session = Annotated[Path, _session]
+Confirm = Annotated[Callable[[str], bool], confirmer]

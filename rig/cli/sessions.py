@@ -1,26 +1,22 @@
-"""`open`, `demo`, `init`, `run`, `resume` and `replay`."""
+"""The commands that start or follow sessions: `open`, `demo`, `init`, `run`, `resume`, `watch`."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rig.cli.options import Data, Edits, ProtocolName, RigName, Session, Yes, confirmer, parse_edits
+from rig.cli import options as shared
+from rig.cli.options import Data, Edits, Yes, argument, option
 from rig.errors import UserError
 from rig.session import log
+from rig.workflows.calibration import prompts
 
 if TYPE_CHECKING:
     from rig.workflows.launch import RunOptions
 
 Console = Annotated[bool, typer.Option(help="Open the operator's console, if there is a screen.")]
 Seed = Annotated[int | None, typer.Option(min=0, help="The random seed. By default, a new one.")]
-Faults = Annotated[
-    list[str] | None,
-    typer.Option("--fault", metavar="KIND@SECONDS[+LENGTH]", help="Inject a fault into a bench."),
-]
-ChangedTask = Annotated[
-    Path | None, typer.Option("--task", metavar="FILE", help="Go on with this version of the task.")
-]
+_FAULTS = option("--fault KIND@SECONDS[+LENGTH]", "Inject a fault into a bench.")
 
 _DEMO = {
     "name": "demo",
@@ -49,7 +45,7 @@ def _options(console: bool, yes: bool, faults: list[str] | None) -> "RunOptions"
     from rig.simulation.faults import parse
     from rig.workflows.launch import RunOptions
 
-    return RunOptions(console, confirmer(yes), [*map(parse, faults or ())])
+    return RunOptions(console, shared.confirmer(yes), [*map(parse, faults or ())])
 
 
 @log.collecting()
@@ -80,10 +76,7 @@ def demo(data: Data = None, seed: Seed = None, console: Console = True) -> None:
 
 
 def open_lab(
-    lab: Annotated[
-        Path | None,
-        typer.Argument(metavar="LAB", help="A folder made by init. Left out, the bundled bench."),
-    ] = None,
+    lab: Path | None = argument("LAB", "A folder made by init. Left out, the bundled bench.", None),
     data: Data = None,
 ) -> None:
     """Open the start window, to weigh, check, calibrate, run and top up without a terminal."""
@@ -100,7 +93,7 @@ def open_lab(
     open_window(files)
 
 
-def init(folder: Annotated[Path, typer.Argument(metavar="DIR", help="Your folder.")]) -> None:
+def init(folder: Path = argument("DIR", "Your folder.")) -> None:
     """Copy editable rigs, protocols, tasks and cohorts into a folder. Nothing is overwritten."""
     from rig.config.starter import copy_starter_files
 
@@ -115,67 +108,75 @@ def init(folder: Annotated[Path, typer.Argument(metavar="DIR", help="Your folder
 
 @log.collecting()
 def run(
-    protocol: ProtocolName,
-    rig: RigName,
-    subject: Annotated[str, typer.Option(help="The animal's ID.")],
-    blocks: Annotated[int | None, typer.Option(min=1, help="How many blocks to run.")] = None,
+    protocol: shared.ProtocolName,
+    rig: shared.RigName,
+    edits: Edits,
+    subject: str = option("--subject ID", "The animal's ID.", ...),
+    blocks: int | None = option("--blocks N", "How many blocks to run.", min=1),
     seed: Seed = None,
-    edits: Edits = None,
     data: Data = None,
     console: Console = True,
     yes: Yes = False,
-    faults: Faults = None,
+    faults: list[str] | None = _FAULTS,
 ) -> None:
     """Run a session. With --set, a key that begins `rig.` changes the rig file's value."""
     from hardware.display import loading_ahead
     from rig.config.rigfile import load_rig
 
-    given = parse_edits(edits) | ({} if blocks is None else {"blocks": blocks})
-    rig_edits = {key[4:]: given.pop(key) for key in list(given) if key.startswith("rig.")}
-    booth = load_rig(rig, data, rig_edits)
+    if blocks:
+        edits["blocks"] = blocks
+    booth = load_rig(rig, data, shared.take_rig_edits(edits))
     with loading_ahead(booth.screen):  # PsychoPy loads on another core, beside these imports
         from rig.workflows import keep_settings, launch
 
         options = _options(console, yes, faults)
-        loaded, tasks, kept = keep_settings.load(protocol, given, booth, subject)
+        loaded, tasks, kept = keep_settings.load(protocol, edits, booth, subject)
         folder = launch.run(loaded, tasks, booth, subject, seed, options, kept)
     _finish(folder, yes)
 
 
 def _finish(folder: Path, yes: bool) -> None:
-    from rig.cli.options import ask
     from rig.workflows import end_summary, keep_settings
 
     end_summary.print_summary(folder)
     # --yes is given before there are any edits, so it cannot agree to them.
-    keep_settings.offer(folder, lambda question: not yes and ask(question))
+    keep_settings.offer(folder, lambda question: not yes and prompts.ask(question))
 
 
 @log.collecting()
 def resume(
-    session: Session,
-    edits: Edits = None,
-    task: ChangedTask = None,
+    session: shared.Session,
+    edits: Edits,
+    task: Path | None = option("--task FILE", "Go on with this version of the task."),
     console: Console = True,
     yes: Yes = False,
-    faults: Faults = None,
+    faults: list[str] | None = _FAULTS,
 ) -> None:
     """Carry on with an interrupted session, at the same trial. --set gives a device's new port."""
     from rig.workflows import launch
 
     options = _options(console, yes, faults)
-    _finish(launch.resume(session, options, parse_edits(edits), task), yes)
+    _finish(launch.resume(session, options, edits, task), yes)
 
 
-def replay(session: Session, edits: Edits = None) -> None:
-    """Confirm every decision from the recorded inputs, or try other settings on them."""
-    from rig.replay.exact import replay as confirm
-    from rig.replay.what_if import what_if
-    from rig.session.summary import summarise
+def watch(
+    data: Path = argument("DATA", "The data folder."),
+    port: int = option("--port N", "0 takes any free port.", 8350, min=0, max=65535),
+    share: bool = option("--share", "Open it to the network, behind a random token.", False),
+    alerts: Path | None = option("--alerts FILE", "An Apprise file: where to send alerts."),
+    hour: int = option("--owed-after HOUR", "From when owed fluid is an alert.", 17, min=0, max=23),
+) -> None:
+    """Serve a live, read-only web page of the running sessions, and send alerts."""
+    from hardware.priority import lower_priority
 
-    changes = parse_edits(edits)
-    print(confirm(session))
-    if damage := summarise(session).damage:
-        raise UserError(f"That is not the session as it was recorded: {damage}. Restore it.")
-    if changes:
-        print(*what_if(session, changes), sep="\n")
+    try:
+        from rig.watch.server import serve
+    except ModuleNotFoundError as error:
+        raise UserError(
+            f"`watch` needs {error.name}. Install it with: pip install 'choicerig[watch]'"
+        ) from None
+    lower_priority()
+    serve(data, port, share, alerts, hour)
+
+
+COMMANDS = open_lab, demo, init, run, resume, watch

@@ -10,13 +10,14 @@ import typer
 
 from analysis.errors import InputError
 from analysis.table import offers, rewards, stimulus_rule
-from rig.cli.tables import TrialSource, reads_trials
+from rig.cli.options import with_option_groups
+from rig.cli.tables import TrialSource
 
 _app, _read = typer.Typer(), []
 
 
 @_app.command()
-@reads_trials
+@with_option_groups
 def _load(source: TrialSource):
     _read.append(source.load())
 

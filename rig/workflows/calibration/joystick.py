@@ -20,6 +20,7 @@ from hardware.wired import open_device
 from rig.config.rigfile import RigFile
 from rig.errors import UserError
 from rig.subjects import calibration_store
+from rig.workflows.calibration import prompts
 
 _STEPS = {
     "Let the stick rest": (0, 0),
@@ -34,7 +35,9 @@ _MOST_ERROR, _MOST_NOISE = 0.25, 0.05
 _SPARE_TRAVEL = 1.15
 
 
-def calibrate_joystick(rig: RigFile, reach_deg: float, ask: Callable[[str], str | None]) -> Path:
+def calibrate_joystick(
+    rig: RigFile, reach_deg: float, ask: Callable[[str], str | None] = prompts.line
+) -> Path:
     """Store a map that puts the stick's rest at the centre, and its stops `reach_deg` out."""
     assert rig.joystick is not None
     lsl.configure(rig.lsl)

@@ -3,6 +3,8 @@
 import os
 import sys
 
+import typer
+
 from rig.errors import UserError
 
 FROM_WINDOW = "CHOICERIG_FROM_WINDOW"
@@ -26,3 +28,10 @@ def pause(prompt: str) -> None:
     attended = sys.stdin.isatty() or FROM_WINDOW in os.environ
     if attended and line(prompt + PRESS_ENTER) is None:
         raise UserError("The input ended.")
+
+
+def ask(question: str) -> bool:
+    """Ask for a yes or no. With nobody there, the answer is no."""
+    if FROM_WINDOW in os.environ:
+        return line(question + YES_OR_NO) == "yes"
+    return sys.stdin.isatty() and typer.confirm(question)

@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from math import ceil
 from pathlib import Path
@@ -119,12 +119,7 @@ def _unfinished(draft: Path, reward: LineConfig) -> list[Weighing]:
 
 
 def calibrate_valve(
-    rig: RigFile,
-    line: str | None,
-    lengths_ms: Sequence[float],
-    pulses: int | None,
-    resume: bool,
-    confirm: Callable[[str], bool],
+    rig: RigFile, line: str | None, lengths_ms: Sequence[float], pulses: int | None, resume: bool
 ) -> Path:
     """Weigh, fit and save. Each weight is on disk once typed, so nothing is weighed twice."""
     reward = rig.lines[line]
@@ -137,7 +132,7 @@ def calibrate_valve(
     rows = _unfinished(draft, reward)
     if resume and not rows:
         raise UserError("No weighings from the last 12 hours are unfinished. Leave out --resume.")
-    if not (resume or (rows and confirm("Carry on with the unfinished weighings?"))):
+    if not (resume or (rows and prompts.ask("Carry on with the unfinished weighings?"))):
         rows = _planned(reward, lengths_ms, pulses)
     draft.parent.mkdir(parents=True, exist_ok=True)
 

@@ -1,11 +1,13 @@
-"""Tables of results: where they may be written, and how they read at a terminal."""
+"""Where results may be written, and how they and the progress towards them read at a terminal."""
 
 import io
 import math
 import shutil
 import sys
+import tempfile
 import textwrap
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,32 +18,69 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-def check_out(out: Path | None, inputs: Sequence[Path]) -> None:
+def check_out(out: Path | None, *inputs: Path | str | None, flag: str = "--out") -> None:
+    """Find out before the slow work whether a CSV file may be written here."""
     if out is None:
         return
+    if out.exists() and any(path and Path(path).exists() and out.samefile(path) for path in inputs):
+        raise UserError(f"{flag} would overwrite {out}, which holds data. Choose another file.")
     if out.is_dir() or not out.parent.is_dir():
-        raise UserError(f"Cannot write {out}. Give --out a file name in a folder that exists.")
+        raise UserError(f"Cannot write {out}. Give {flag} a file name in a folder that exists.")
     if out.suffix.lower() in (".xlsx", ".xls"):
-        raise UserError(
-            f"--out writes CSV, which spreadsheets open. Use {out.with_suffix('.csv')}."
-        )
+        csv = out.with_suffix(".csv")
+        raise UserError(f"{flag} writes CSV, which spreadsheets open. Use {csv}.")
     check_output(out)
-    if out.exists() and any(path.exists() and out.samefile(path) for path in inputs):
-        raise UserError(f"--out would overwrite {out}, which holds data. Choose another file.")
+
+
+def check_csv(out: Path, recording: Path, flag: str = "--out") -> None:
+    """The same, for a .csv file only, since a recording's files may have any other name."""
+    check_out(out, recording, flag=flag)
+    if out.suffix.lower() != ".csv":
+        raise UserError(f"Cannot write {out}. Give {flag} a .csv file in a folder that exists.")
+
+
+def check_folder(folder: Path) -> None:
+    """Make the folder, and find out before the slow work whether it can be written in."""
+    check_output(folder / "index.html")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise UserError(
+            f"Cannot write in the folder {folder}: {error.strerror}. Choose another --out."
+        ) from None
+
+
+def tell(*notes: str) -> None:
+    """Print on standard error, since standard output may be a table."""
+    for note in notes:
+        print(note, file=sys.stderr)
+
+
+@contextmanager
+def progress_bar(first: str) -> Iterator[Callable[[str, float], None]]:
+    """Show a bar on a terminal. What it yields takes a step's name and the share that is done."""
+    from rich.console import Console
+    from rich.markup import escape
+    from rich.progress import Progress
+
+    hidden = not sys.stderr.isatty()
+    with Progress(console=Console(stderr=True), transient=True, disable=hidden) as bar:
+        work = bar.add_task(first, total=1)
+        yield lambda name, done: bar.update(work, description=escape(name), completed=done)
 
 
 def deliver(
     table: "pd.DataFrame", out: Path | None, for_reading: Callable[["pd.DataFrame"], str] | None
 ) -> None:
-    """Write CSV to the file or, unless there is a form for reading, to standard output."""
+    """Write CSV to the file or else to standard output. A terminal gets the form for reading."""
     from analysis.spreadsheet import write_csv
 
-    for note in table.attrs.get("notes", ()):
-        print(note, file=sys.stderr)
+    tell(*table.attrs.get("notes", ()))
     if out:
         write_csv(table, out)
-        print(f"Wrote {len(table):,} rows to {out}.", file=sys.stderr)
-    elif for_reading:
+        tell(f"Wrote {len(table):,} rows to {out}.")
+    elif for_reading and sys.stdout.isatty():
         print(for_reading(table))
     else:
         text: Any = io.StringIO()
