@@ -5,6 +5,7 @@ blurs its start, so the start is found in the positions, as a change point. Posi
 numbers here, x + iy, in degrees. docs/explanations/saccades.md has the method and its accuracy.
 """
 
+from bisect import bisect_left
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -117,12 +118,12 @@ def _clean(time_s: ArrayLike, x_deg: ArrayLike, y_deg: ArrayLike) -> tuple[Float
         samples = np.array([time_s, x_deg, y_deg], dtype=float).reshape(3, -1)
     except (TypeError, ValueError):
         raise InputError("time_s, x_deg and y_deg must be numbers, and equally many.") from None
-    if not np.isfinite(samples[0]).all():
+    if not (whole := np.isfinite(samples).all()):
         samples = samples[:, np.isfinite(samples[0])]
-    steps = np.diff(samples[0])
+    steps = samples[0, 1:] - samples[0, :-1]
     if len(steps) and steps.min() <= (bunched_s := _bunched_s(steps)):
-        samples = _repair_timestamps(samples, bunched_s)
-    if not np.isfinite(samples).all():
+        samples, whole = _repair_timestamps(samples, bunched_s), np.False_
+    if not whole:
         samples = samples[:, np.isfinite(samples).all(axis=0)]
     before, here, after = samples[1:, :-2], samples[1:, 1:-1], samples[1:, 2:]
     between = np.minimum(np.maximum(here, np.minimum(before, after)), np.maximum(before, after))
@@ -155,7 +156,8 @@ def _median(values: Floats) -> Floats:
 
 
 def _running_mean(values: NDArray[np.inexact], count: int) -> NDArray[np.inexact]:
-    sums = np.concatenate([[0], np.cumsum(values - values[0])])
+    sums = np.zeros(len(values) + 1, values.dtype)
+    (values - values[0]).cumsum(out=sums[1:])
     means: NDArray[np.inexact] = (sums[count:] - sums[:-count]) / count + values[0]
     return means
 
@@ -183,27 +185,21 @@ def _velocity(t: Floats, z: Points, step_s: float) -> tuple[Points, Floats, int]
 def _find(t: Floats, z: Points, peak_sds: float = PEAK_SDS) -> list[_Saccade]:
     if len(t) < 4:
         return []
-    steps = np.diff(t)
+    steps = t[1:] - t[:-1]
     step_s = float(_median(steps))
     step_s = float(steps[steps < 2.5 * step_s].mean())
-    losses = np.flatnonzero(steps > max(LOSS_S, 2.5 * step_s))
-    lost_s, back_s = np.append(t[losses], np.inf), np.append(t[losses + 1], np.inf)
+    (losses,) = (steps > max(LOSS_S, 2.5 * step_s)).nonzero()
+    lost_s, back_s = [*t[losses].tolist(), np.inf], t[losses + 1].tolist()
     velocity, sd, k = _velocity(t, z, step_s)
     speed = np.abs(velocity)
     edge = np.maximum(EDGE_SDS * sd, MIN_EDGE_DEG_S)
-    fast = np.cumsum(np.append(False, speed > np.maximum(peak_sds * sd, MIN_PEAK_DEG_S)))
-    moving = np.concatenate([[False], speed > edge, [False]])
-    runs = np.flatnonzero(moving[1:] != moving[:-1]).reshape(-1, 2)
-    # Speed dips where a burst of noise turns round. Its brief way back is no new movement.
-    brief = runs[1:, 1] - runs[1:, 0] <= 2 * k
-    apart = np.flatnonzero((runs[1:, 0] - runs[:-1, 1] >= k) | ~brief)
-    runs = np.column_stack(
-        [np.append(runs[:1, 0], runs[apart + 1, 0]), np.append(runs[apart, 1], runs[-1:, 1])]
-    )
+    fast = speed > np.maximum(peak_sds * sd, MIN_PEAK_DEG_S)
 
     found: list[_Saccade] = []
     settled_s, last_size = -np.inf, 0.0
-    for a, b in runs[fast[runs[:, 1]] > fast[runs[:, 0]]].tolist():
+    for a, b in _movements(speed > edge, k):
+        if not fast[a:b].any():
+            continue
         peak = a + int(speed[a:b].argmax())
         first, last = max(a - k, 0), min(b + 2 * k - 1, len(t) - 1)
         net = complex(z[last - k + 1 : last + 1].mean() - z[a : a + k].mean())
@@ -216,12 +212,25 @@ def _find(t: Floats, z: Points, peak_sds: float = PEAK_SDS) -> list[_Saccade]:
         onset_s, start, end = _ends(t[first : last + 1], along, peak + k - first, pace)
         start, end = start + first, end + first
         settled_s, last_size = t[end] + WOBBLE_S, abs(net)
-        loss = int(np.searchsorted(back_s, onset_s - EYELID_S))
+        loss = bisect_left(back_s, onset_s - EYELID_S)
         if start == 0 or lost_s[loss] <= onset_s:  # its beginning was not seen
             continue
         blink_s = lost_s[loss] if lost_s[loss] < t[last] + EYELID_S else np.inf
         found.append(_Saccade(onset_s, t[end], z[start - 1], z[end], speed[peak], blink_s))
     return found
+
+
+def _movements(moving: NDArray[np.bool_], k: int) -> list[list[int]]:
+    """The first index of each run of movement, and the index after its last."""
+    padded = np.concatenate([[False], moving, [False]])
+    runs: list[list[int]] = []
+    for a, b in (padded[1:] != padded[:-1]).nonzero()[0].reshape(-1, 2).tolist():
+        # Speed dips where a burst of noise turns round. Its brief way back is no new movement.
+        if runs and a - runs[-1][1] < k and b - a <= 2 * k:
+            runs[-1][1] = b
+        else:
+            runs.append([a, b])
+    return runs
 
 
 def _ends(t: Floats, along: Floats, peak: int, pace_deg_s: float) -> tuple[float, int, int]:

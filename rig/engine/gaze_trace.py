@@ -50,15 +50,17 @@ class GazeTrace:
     def add(self, t: float, x: float, y: float) -> None:
         """Keep a sample, and at least 20 s of those before it."""
         samples = self.samples
-        samples.extend((t, x, y))
+        samples.fromlist([t, x, y])
         if len(samples) > 2 * _KEEP:
-            del samples[:-_KEEP]
+            self.samples = samples[-_KEEP:]  # one that shrank in place would regrow page by page
 
     def add_many(
         self, t: NDArray[np.float64], x: NDArray[np.float64], y: NDArray[np.float64]
     ) -> None:
         """Keep many samples at once. The next `add` trims the old ones."""
-        self.samples.frombytes(np.array([t, x, y]).tobytes("F"))
+        samples = np.empty((len(t), 3))
+        samples[:, 0], samples[:, 1], samples[:, 2] = t, x, y
+        self.samples.frombytes(samples.tobytes())
 
     def _between(self, start: float, end: float) -> NDArray[np.float64]:
         # A view that outlived this call, as in a debugger, would keep the array from growing.

@@ -15,7 +15,7 @@ _KNOTS, _RAMP = 40, np.linspace(0, 1, 250, endpoint=False)
 
 def pupil_mm(t: Any) -> Any:
     """The pupil's diameter at a time, or many. It swings slowly, whatever the task does."""
-    return 4.0 + 0.3 * np.sin(0.7 * t)
+    return 4.0 + 0.3 * np.sin(0.7 * t, dtype=np.float32)
 
 
 class Eye:
@@ -80,7 +80,8 @@ class Eye:
 
         Add to `noise.used` those that are taken and are not NaN.
         """
-        places: NDArray[np.float64] = np.array(self.place)[:, None] + np.zeros(len(t))
+        places = np.empty((2, len(t)))
+        places[0], places[1] = self.place
         if t[0] < self.lands_s:
             flying = t.searchsorted(self.lands_s)
             places[:, :flying] = self._in_flight(t[:flying])

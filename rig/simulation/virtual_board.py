@@ -21,6 +21,7 @@ class VirtualBoard:
         self, setup: Setup, start_s: float, tell: Callable[[Onset | PulseEnd], None]
     ) -> None:
         self._rig, self._tell, self.trains = setup.rig, tell, SimulatedTrains(tell)
+        self._is_fitted = self._rig.the_board is not None
         self._limits = {k: LIMITS[v.kind] for k, v in self._rig.lines.items() if v.board_pin}
         self._budgets = {line: DutyBudget(each.budget_s) for line, each in self._limits.items()}
         self._codes, self._lines_clear_s = EventCodes(setup.protocol.codes), -inf
@@ -59,7 +60,7 @@ class VirtualBoard:
     def records(self, now_s: float, events: Sequence[ev.Event]) -> list[ev.Event]:
         """The sync pulses since the last call, and the codes that these events strobe."""
         records: list[ev.Event] = []
-        if self._rig.the_board is None:
+        if not self._is_fitted:
             return records
         while self._sync_s <= now_s:
             records.append(ev.Sync(round(self._sync_s, 6)))

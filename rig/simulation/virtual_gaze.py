@@ -64,7 +64,7 @@ class VirtualGaze:
     def _hand_over(self, count: int, engine: Engine) -> bool:
         """The same for this many samples, during which the eye begins no move."""
         eye, samples = self._animal.eye, np.empty((4, count))
-        samples[:2] = np.arange(self._frame, self._frame + count) / self._rate_hz
+        samples[:2] = np.arange(self._frame, self._frame + count, 1.0) / self._rate_hz
         samples[2:] = eye.samples(samples[0]).astype("f4")
         taken, decided = engine.gaze_many(samples)
         _, t, x, y = samples[:, :taken]
