@@ -4,15 +4,16 @@ import errno
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from abc import ABC, abstractmethod
+from collections import deque
+from contextlib import closing, suppress
 from weakref import WeakValueDictionary
 
 import serial
 from serial.tools.list_ports import comports
 
 from hardware.errors import DeviceError
-from hardware.readers import log_failure, start_reader
+from hardware.readers import log_failure
 from hardware.signals import Emit, Link, Signal
 
 # All that a dead port raises. SerialException is an OSError; the next three come from using a
@@ -22,8 +23,6 @@ if sys.platform != "win32":
     import termios
 
     PORT_ERRORS += (termios.error,)
-
-OnPort = Callable[[serial.Serial], None]
 
 READ_TIMEOUT_S = 0.05
 _WRITE_TIMEOUT_S = 1.0  # a write waits only once the system's buffer is full
@@ -106,57 +105,72 @@ def read_available(port: serial.Serial) -> bytes:
     return data
 
 
-class SerialLine:
-    """A port with a reader thread, which reopens it whenever it is lost.
+class SerialDevice(ABC):
+    """The base of every serial driver: a port, and a thread that reads it and reopens it if lost.
 
-    `handshake(port)` runs on each opening, the first of them in this constructor. It talks to the
-    port directly, and raises DeviceError if the right device does not answer.
+    `lock` guards the device. Signals wait in `outbox` until that thread can emit them without it.
     """
 
-    def __init__(self, device: str, port: str, baud: int, handshake: OnPort) -> None:
-        self._device, self._url, self._baud, self._handshake = device, port, baud, handshake
-        self._lock = threading.Lock()
-        self._closing = threading.Event()
-        self._thread: threading.Thread | None = None
-        self._write_error: str | None = None
+    def __init__(self, name: str, url: str, baud: int) -> None:
+        """Open the port and shake hands. `name` is the device's in Link signals."""
+        self._name, self._url, self._baud = name, url, baud
+        self.lock = threading.Lock()
+        self.outbox: deque[Signal] = deque()
+        self._closed = threading.Event()
+        self._emit: Emit | None = None
+        self._write_failed = False
+        self._reader = threading.Thread(target=self._run, name=name, daemon=True)
         self._port: serial.Serial | None = self._connect()
+
+    @abstractmethod
+    def _handshake(self, port: serial.Serial) -> None:
+        """Leave the device stopped and ready, or raise DeviceError. It runs on each opening."""
+
+    @abstractmethod
+    def _receive(self, data: bytes) -> None:
+        """Take what was read, or b"" after a quiet `READ_TIMEOUT_S`. Any error drops the link."""
+
+    def _abandon(self, reason: str) -> None:  # noqa: B027
+        """End what is under way, since the port is about to close. The lock is held."""
+
+    def _stop_device(self, port: serial.Serial) -> None:  # noqa: B027
+        """Stop any flow, as the last thing before the port is closed for good."""
 
     @property
     def up(self) -> bool:
-        """Whether the device has passed its handshake and has not been lost since."""
-        return self._port is not None
+        """Whether it can take an order."""
+        return self._port is not None and not self._closed.is_set()
 
-    def start(
-        self,
-        emit: Emit,
-        receive: Callable[[bytes], Iterable[Signal]],
-        lost: Callable[[str], Iterable[Signal]] = lambda reason: (),
-    ) -> None:
-        """Start reading. What `receive` and `lost` return is emitted, with no lock held.
+    def start(self, emit: Emit) -> None:
+        """Send signals to `emit`, beginning with any that have waited."""
+        self._emit = emit
 
-        `receive` gets bytes as soon as they come, and b"" after each quiet `READ_TIMEOUT_S`. It
-        raises DeviceError to have the device treated as lost; any other error is logged too. `lost`
-        gets the reason: before Link(up=False), before each try at reopening, and on closing.
-        """
-        self._thread = start_reader(self._device, lambda: self._run(emit, receive, lost), emit)
+    def close(self) -> None:
+        """Stop any flow and release the port. Rewards still owed a Delivery get it first."""
+        self._closed.set()
+        if self._reader.is_alive() and self._reader is not threading.current_thread():
+            self._reader.join(5.0)
+        with self.lock:
+            port, self._port = self._port, None
+        if port is not None:
+            with suppress(DeviceError, *PORT_ERRORS), closing(port):
+                self._stop_device(port)
 
-    def write(self, data: bytes) -> bool:
-        """Write from any thread, without raising. False means that certainly nothing was sent."""
-        with self._lock:
-            if self._port is None:
-                return False
-            try:
-                self._port.write(data)
-            except PORT_ERRORS as error:  # some of it may have gone out
-                self._write_error = str(error)
+    def _write(self, data: bytes) -> bool:
+        """Write without raising, with the lock held. False means that certainly nothing went."""
+        if self._port is None or self._write_failed:
+            return False
+        try:
+            self._port.write(data)
+        except PORT_ERRORS:  # some of it may have gone out
+            self._write_failed = True
         return True
 
-    def close(self, before_close: OnPort = lambda port: None) -> None:
-        """Stop reading, call `before_close` if the device is still connected, and close."""
-        self._closing.set()
-        if self._thread is not None and self._thread is not threading.current_thread():
-            self._thread.join(5.0)
-        self._disconnect(before_close)
+    def _read(self) -> bytes:
+        if not self._write_failed:
+            with suppress(*PORT_ERRORS):
+                return read_available(self._port)
+        raise DeviceError(f"{self._url} is gone: check the cable")
 
     def _connect(self) -> serial.Serial:
         port = open_port(self._url, self._baud)
@@ -170,59 +184,40 @@ class SerialLine:
                     f"The serial port {self._url} went away ({error}). Check the cable."
                 ) from error
             raise
-        self._write_error = None
+        self._write_failed = False
         return port
 
-    def _disconnect(self, before_close: OnPort = lambda port: None) -> None:
-        with self._lock:
+    def _run(self) -> None:
+        while not self._closed.is_set():
+            self._step()
+        with self.lock:
+            self._abandon("the port was closed")
+        self._emit_waiting()
+
+    def _step(self) -> None:
+        """Emit what is waiting, and then read once or try once to reconnect."""
+        try:
+            self._emit_waiting()
+            if self.up:
+                self._receive(self._read())
+            elif not self._closed.wait(_RETRY_S):
+                self._port = self._connect()
+                self.outbox.append(Link(self._name, True))
+        except DeviceError as error:
+            self._lose(str(error))
+        except BaseException as error:
+            self._lose(log_failure(error))
+
+    def _lose(self, reason: str) -> None:
+        with self.lock:
+            self._abandon(reason)
             port, self._port = self._port, None
         if port is not None:
-            with suppress(DeviceError, *PORT_ERRORS):
-                before_close(port)
+            self.outbox.append(Link(self._name, False, reason))
             with suppress(*PORT_ERRORS):
                 port.close()
 
-    def _read(self) -> bytes:
-        try:
-            if self._write_error is not None:
-                raise OSError(self._write_error)
-            return read_available(self._port)
-        except PORT_ERRORS as error:
-            raise DeviceError(f"{self._url} is gone: check the cable") from error
-
-    def _run(
-        self,
-        emit: Emit,
-        receive: Callable[[bytes], Iterable[Signal]],
-        lost: Callable[[str], Iterable[Signal]],
-    ) -> None:
-        reason = ""
-        while not self._closing.is_set():
-            if self.up:
-                try:
-                    for signal in list(receive(self._read())):
-                        emit(signal)
-                    continue
-                except DeviceError as error:
-                    reason = str(error)
-                except BaseException as error:
-                    reason = log_failure(error)
-                self._disconnect()
-                for signal in [*lost(reason), Link(self._device, False, reason)]:
-                    emit(signal)
-            else:
-                for signal in lost(reason):
-                    emit(signal)
-                if self._reconnect():
-                    emit(Link(self._device, True))
-        for signal in lost("the port was closed"):
-            emit(signal)
-
-    def _reconnect(self) -> bool:
-        if self._closing.wait(_RETRY_S):
-            return False
-        with suppress(DeviceError):
-            self._port = self._connect()
-        if self._closing.is_set():
-            self._disconnect()
-        return self.up
+    def _emit_waiting(self) -> None:
+        if self._emit is not None:
+            for _ in range(len(self.outbox)):  # what `emit` itself adds must not hold up reading
+                self._emit(self.outbox.popleft())

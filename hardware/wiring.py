@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, StringConstraints, model_validator
 
 from hardware.board.limits import LIMITS
-from hardware.board.pins import ANALOGUE, InputPin, OutputPin, pins_for
+from hardware.board.pins import ANALOGUE, PINS, InputPin, OutputPin
 from hardware.lsl import Channel, SourceId
 from hardware.reward.config import LineConfig, RewardConfig
 from hardware.section import Section
@@ -156,7 +156,7 @@ class Wiring(Section):
             return self
         taken = {pin for _, pin in self.pins()}
         valves, levers, ttls = (
-            (pin for pin in pins_for(use) if pin not in taken)
+            (pin for pin in PINS[use] if pin not in taken)
             for use in ("solenoid", "input", "output")
         )
         lines, ins, outs = dict(self.rewards), dict(self.inputs), dict(self.outputs)

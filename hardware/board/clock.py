@@ -10,7 +10,7 @@ from collections import deque
 from math import inf
 
 from hardware.board.limits import CLOCK_ERROR
-from hardware.board.wire import BAUD, FRAME_BYTES, WRAP_US
+from hardware.board.wire import BAUD, FRAME_BYTES, WRAP_US, signed_us
 
 _SECONDS_KEPT = 30
 _SETTLED_S = 5.0
@@ -75,7 +75,7 @@ class BoardClock:
 
     def _unwrap(self, stamp: int) -> float:
         last = self._micros or 0
-        return (last + (stamp - last + WRAP_US // 2) % WRAP_US - WRAP_US // 2) / 1e6
+        return (last + signed_us(stamp - last)) / 1e6
 
     def _offset_of(self, ping: _Ping) -> float:
         return ping[1] - self._drift * (ping[0] - self._fitted_s)

@@ -13,20 +13,29 @@ import serial
 
 from hardware.board import wire
 from hardware.board.clock import BoardClock
-from hardware.board.handshake import Connection, shake_hands
 from hardware.board.limits import CLOCK_ERROR, LIMITS, Train, check_train
-from hardware.board.pins import ANALOGUE, LIGHT, TIMED, WATCHED
+from hardware.board.pins import ANALOGUE, LIGHT, TIMED, UNO_PINS, WATCHED
 from hardware.board.wire import REFUSALS, Frame
 from hardware.clock import now
 from hardware.errors import DeviceError
+from hardware.ports import read_available
 from hardware.reward.dosing import Dosing
 from hardware.reward.line import REPLY_TIMEOUT_S, Dose, RewardDevice, RewardLine
-from hardware.signals import Emit, Onset, PulseEnd, Reading, Signal
+from hardware.signals import Emit, Onset, PulseEnd, Reading
 from hardware.wiring import Wiring
 
 _WATCHING_TIMEOUT_S = 0.25  # a board that is not heard from may be hiding a response
 _LAST = 1  # the id of a ping that follows the last code
-_ANSWERS = {wire.PING: wire.PONG, wire.CODE: wire.CODED, wire.WATCH: wire.SET, wire.SYNC: wire.SET}
+# Opening the port resets the board. A Mega's bootloader then stays for as long as bytes keep
+# coming, so a board that has said nothing is sent nothing between these hellos.
+_HELLOS_S = (0.0, 2.5)
+_BOOT_S = 8.0
+_RETRY_S = 0.2
+_FIRST_PINGS = 20
+_FLASH = (
+    "Open reward_board.ino in the Arduino IDE and upload it: `python -m hardware.board` prints "
+    "its path (see docs/guides/board.md)"
+)
 
 
 class _PendingDose(NamedTuple):
@@ -51,14 +60,14 @@ class _PendingTrain:
 class Board(RewardDevice):
     """The Arduino board. It gives orders its own ids, so a session may number them as it likes."""
 
-    connection: Connection
-    """What the latest handshake found, and the clock that has been followed since."""
+    has_light: bool
+    """Whether it has a photodiode."""
 
     def __init__(
         self, wiring: Wiring, dosings: Mapping[str | None, Dosing | None], port: str
     ) -> None:
-        super().__init__()
         self._wiring = wiring
+        self.lines = {}
         self._pins: dict[RewardLine, str] = {}
         for name, config in wiring.lines.items():
             if config.board_pin:
@@ -69,8 +78,8 @@ class Board(RewardDevice):
         self._timeout_s = max(_WATCHING_TIMEOUT_S, latency_s) if latency_s else REPLY_TIMEOUT_S
         self._random = Random()
         self._syncs = self._id = 0
-        self._clock = BoardClock()
-        self._connect(wiring.board_name, port, wire.BAUD)
+        self.clock = BoardClock()
+        super().__init__(wiring.board_name, port, wire.BAUD)
 
     def start(self, emit: Emit) -> None:
         """Also start the sync line, and the readings of the inputs and the photodiode."""
@@ -115,8 +124,9 @@ class Board(RewardDevice):
                 self.outbox.append(PulseEnd(pulse, now(), "refused", 0, 0.0, str(error)))
                 return
             start_s = now() + train.delay_s
-            start = self.connection.clock.stamp(start_s) if train.delay_s else None
-            self._write(wire.train_frames(self._next_id(), config.pin, train, start))
+            start = self.clock.stamp(start_s) if train.delay_s else None
+            frames = wire.train_frames(self._next_id(), config.pin, train, start)
+            self._write(b"".join(frame.encode() for frame in frames))
             # It may have to wait for the output's other trains, or make them wait.
             length_s = train.length_s * (1 + CLOCK_ERROR)
             for other in self._trains.values():
@@ -139,36 +149,41 @@ class Board(RewardDevice):
     def _cancel(self, outputs: Iterable[str]) -> None:
         for output in outputs:
             if trains := [each for each in self._trains.values() if each.output == output]:
-                self._write([Frame(wire.CANCEL, TIMED.index(self._wiring.outputs[output].pin))])
+                pin = self._wiring.outputs[output].pin
+                self._write(Frame(wire.CANCEL, TIMED.index(pin)).encode())
             for each in trains:  # so that a cancel that is lost takes the link down
                 each.due_s = min(each.due_s, now())
 
-    def _write(self, frames: list[Frame]) -> None:
-        self._serial.write(b"".join(frame.encode() for frame in frames))
-
     def send(self, line: RewardLine, dose: Dose) -> None:
         value = wire.pulse_value(self._pins[line], dose.seconds)
-        dose.sent = self._serial.write(Frame(wire.PULSE, self._next_id(), value).encode())
+        dose.sent = self._write(Frame(wire.PULSE, self._next_id(), value).encode())
         self._doses[self._id] = _PendingDose(now() + dose.seconds * (1 + CLOCK_ERROR), line, dose)
 
     def warm_up(self) -> None:
         """Make the next `send` quicker, by running its code. Nothing reaches the board."""
         Frame(wire.PULSE, 0, wire.pulse_value(TIMED[0], 0.1)).encode()
-        self._serial.write(b"")
+        with self.lock:
+            self._write(b"")
 
     def _next_id(self) -> int:
         self._id = (self._id + 1) & 0xFFFF
         return self._id
 
     def _handshake(self, port: serial.Serial) -> None:
+        """Check the board's firmware and model, set its caps, and measure its clock."""
         # A fresh random start, so that nothing left over from another connection can match.
-        first_id = secrets.randbelow(1 << 16)
-        self._clock = clock = self._clock.for_next_connection()
-        connection = shake_hands(
-            port, self._url, self._wiring, clock, first_id, lambda: self.closed
-        )
+        self._id = secrets.randbelow(1 << 16)
+        self.clock = self.clock.for_next_connection()
+        self._parser = wire.FrameParser()
+        self._check_welcome(self._say_hello(port))
+        for output in self._wiring.outputs.values():
+            self._ask(port, Frame(wire.CAP, TIMED.index(output.pin), round(output.max_on_s * 1e6)))
+        for number in range(_FIRST_PINGS):
+            asked_s = now()
+            self.clock.observe(asked_s, self._ask(port, Frame(wire.PING, number)), now())
+            sleep(0.001 * number / _FIRST_PINGS)  # to meet each phase of USB's frames
+        self._parser.skipped = 0
         with self.lock:
-            self.connection, self._id, self.identity = connection, first_id, connection.identity
             self._doses: dict[int, _PendingDose] = {}
             self._trains: dict[int, _PendingTrain] = {}
             self._queued: deque[Frame] = deque()  # a late code would mark the wrong moment
@@ -177,8 +192,54 @@ class Board(RewardDevice):
             if self._emit:
                 self._begin_watching()
 
+    def _say_hello(self, port: serial.Serial) -> int:
+        began_s = now()
+        due_s, said_s = [began_s + wait_s for wait_s in _HELLOS_S], began_s
+        while now() < began_s + _BOOT_S and not self._closed.is_set():
+            if due_s and now() >= due_s[0]:
+                del due_s[0]
+                said_s = now()
+                port.write(Frame(wire.HELLO, self._id, wire.VERSION).encode())
+            data = read_available(port)
+            for frame in self._parser.feed(data):
+                if (frame.kind, frame.id) == (wire.WELCOME, self._id):
+                    return frame.value
+            if data:  # it is past its bootloader
+                due_s = [said_s + _RETRY_S]
+        raise DeviceError(
+            f"No reward board answered on {self._url}. Correct `port` in the rig file, or give the "
+            f"board its firmware. {_FLASH}."
+        )
+
+    def _check_welcome(self, welcome: int) -> None:
+        if (version := welcome & 0xFF) != wire.VERSION:
+            raise DeviceError(
+                f"The board on {self._url} has firmware {version}, and this release needs firmware "
+                f"{wire.VERSION}. {_FLASH}. Its wiring and calibration stay as they are."
+            )
+        for section, pin in self._wiring.pins():
+            if pin not in UNO_PINS and not welcome & wire.IS_MEGA:
+                raise DeviceError(
+                    f"{section} is on {pin}, but the board on {self._url} is an Uno, which lacks "
+                    "that pin. Use a Mega 2560, or one of the Uno's pins in docs/guides/board.md."
+                )
+        model = "Mega 2560" if welcome & wire.IS_MEGA else "Uno"
+        self.identity = f"choicerig board, firmware {wire.VERSION}, on an Arduino {model}"
+        self.has_light = bool(welcome & wire.HAS_LIGHT)
+
+    def _ask(self, port: serial.Serial, frame: Frame) -> int:
+        port.write(frame.encode())
+        deadline_s = now() + REPLY_TIMEOUT_S
+        while (data := read_available(port)) or now() < deadline_s:
+            for heard in self._parser.feed(data):
+                if (heard.kind, heard.id) == (wire.ANSWERS[frame.kind], frame.id):
+                    return heard.value
+            if now() > deadline_s + REPLY_TIMEOUT_S:
+                break
+        raise DeviceError(f"The board on {self._url} stopped answering. Check its cable and power.")
+
     def _begin_watching(self) -> None:
-        pins = [*self._inputs, LIGHT] if self.connection.has_light else list(self._inputs)
+        pins = [*self._inputs, LIGHT] if self.has_light else list(self._inputs)
         bits = {
             wire.FIRST_PAIR + ANALOGUE.index(pin) // 2 if pin in ANALOGUE else WATCHED.index(pin)
             for pin in pins
@@ -193,21 +254,17 @@ class Board(RewardDevice):
         # One at a time, so that at most one frame of these stands between a reward and the board.
         if self._asked is None and self._queued and self.up:
             self._asked = self._queued.popleft(), now()
-            self._serial.write(self._asked[0].encode())
+            self._write(self._asked[0].encode())
 
-    def _receive(self, data: bytes) -> list[Signal]:
-        try:
-            return super()._receive(data)
-        except BaseException:
-            with self.lock:  # the link is about to be dropped, but the board may still hear us
-                self._cancel(self._wiring.outputs)
-            raise
+    def _abandon(self, reason: str) -> None:
+        self._cancel(self._wiring.outputs)  # the board may still hear us
+        super()._abandon(reason)
 
     def _handle_bytes(self, data: bytes) -> None:
-        now_s, parser = now(), self.connection.parser
-        for frame in parser.feed(data):
+        now_s = now()
+        for frame in self._parser.feed(data):
             self._handle_frame(frame, now_s)
-        if parser.skipped:
+        if self._parser.skipped:
             raise DeviceError("the board sent garbage: check its cable and power")
         # While there is something to read, it may be this thread that was late.
         late_s = now_s - (REPLY_TIMEOUT_S if data else 0)
@@ -220,24 +277,23 @@ class Board(RewardDevice):
             raise DeviceError("the board did not acknowledge a reward or pulse")
         if now_s > self._ping_s:
             # Uneven, so as not to keep step with USB's frames, and more often at first.
-            longest_s = min(0.15, 0.01 + self.connection.clock.age_s / 200)
+            longest_s = min(0.15, 0.01 + self.clock.age_s / 200)
             self._ping_s = now_s + self._random.uniform(0, longest_s)
             self._queued.append(Frame(wire.PING))
         self._send_queued()
 
     def _handle_frame(self, frame: Frame, now_s: float) -> None:
-        kind, clock = frame.kind, self.connection.clock
-        asked_s = None
+        kind = frame.kind
         if kind == wire.BOOTED:
             raise DeviceError("the board was reset: check its power and the valve's diode")
-        if self._asked and kind == _ANSWERS[self._asked[0].kind]:
-            asked_s, self._asked = self._asked[1], None
+        if self._asked and kind == wire.ANSWERS[self._asked[0].kind]:
+            if kind == wire.PONG:
+                self.clock.observe(self._asked[1], frame.value, now_s)
+            self._asked = None
         if kind in (wire.DONE, wire.CUT, wire.REFUSED):
             self._end(frame, now_s)
-        elif kind == wire.PONG and asked_s is not None:
-            clock.observe(asked_s, frame.value, now_s)
         elif kind in (wire.OPENED, wire.CODED, wire.SYNCED, wire.EDGE, wire.SAMPLED):
-            self._handle_timestamp(frame, min(now_s, clock.host_s(frame.value)))
+            self._handle_timestamp(frame, min(now_s, self.clock.host_s(frame.value)))
 
     def _handle_timestamp(self, frame: Frame, time_s: float) -> None:
         emit = self.outbox.append

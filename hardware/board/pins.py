@@ -6,32 +6,28 @@ from pydantic import BeforeValidator
 
 Use = Literal["solenoid", "peristaltic", "output", "input", "analogue"]
 
-_PINS: dict[Use, tuple[str, ...]] = {
+PINS: dict[Use, tuple[str, ...]] = {
     "solenoid": ("D11", "A5", "D22", "D23"),
     "peristaltic": ("D12", "D24", "D25", "D26"),
     "output": ("A4", "D34", "D35", "D36"),
     "input": ("A3", "D30", "D31", "D32"),
     "analogue": ("A8", "A9", "A10", "A11"),
 }
+"""The four pins with each use, those of the Uno first."""
 UNO_PINS = ("D11", "A5", "D12", "A4", "A3")
 """An Uno has these. A Mega 2560 has them in the same places, and all the others."""
-TIMED = (*_PINS["solenoid"], *_PINS["peristaltic"], *_PINS["output"])
+TIMED = (*PINS["solenoid"], *PINS["peristaltic"], *PINS["output"])
 """The pins that give pulses, in the order of their numbers on the wire."""
 LIGHT = "A0"
-WATCHED = (*_PINS["input"], LIGHT)
+WATCHED = (*PINS["input"], LIGHT)
 """The pins whose edges are stamped, in the order of their numbers on the wire."""
-ANALOGUE = _PINS["analogue"]
+ANALOGUE = PINS["analogue"]
 """A Mega's pins that are sampled, in pairs."""
-
-
-def pins_for(use: Use) -> tuple[str, ...]:
-    """The four pins with this use, those of the Uno first."""
-    return _PINS[use]
 
 
 def use_of(pin: str) -> Use:
     """What this pin is for."""
-    return next(use for use, pins in _PINS.items() if pin in pins)
+    return next(use for use, pins in PINS.items() if pin in pins)
 
 
 def pin_name(typed: object) -> str:
@@ -41,24 +37,17 @@ def pin_name(typed: object) -> str:
 
 
 def check_pin(use: Use, typed: object) -> str:
-    """The pin's name, if it has this use."""
-    if (pin := pin_name(typed)) not in _PINS[use]:
-        uno = [each for each in _PINS[use] if each in UNO_PINS]
-        raise ValueError(
-            f"{pin} is not one of the board's {use} pins: use {' or '.join(uno)}, "
-            f"or on a Mega also {', '.join(_PINS[use][len(uno) :])}"
-        )
-    return pin
-
-
-def _check_input(typed: object) -> str:
-    if (pin := pin_name(typed)) in ANALOGUE:
+    """The pin's name, if it has this use. An input may also be analogue."""
+    pin = pin_name(typed)
+    if pin in PINS[use] or (use == "input" and pin in ANALOGUE):
         return pin
-    try:
-        return check_pin("input", typed)
-    except ValueError as error:
-        raise ValueError(f"{error}, or its analogue pins {', '.join(ANALOGUE)}") from None
+    uno = [each for each in PINS[use] if each in UNO_PINS]
+    analogue = f", or its analogue pins {', '.join(ANALOGUE)}" if use == "input" else ""
+    raise ValueError(
+        f"{pin} is not one of the board's {use} pins: use {' or '.join(uno)}, "
+        f"or on a Mega also {', '.join(PINS[use][len(uno) :])}{analogue}"
+    )
 
 
-InputPin = Annotated[str, BeforeValidator(_check_input)]
+InputPin = Annotated[str, BeforeValidator(lambda typed: check_pin("input", typed))]
 OutputPin = Annotated[str, BeforeValidator(lambda typed: check_pin("output", typed))]

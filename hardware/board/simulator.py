@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 from hardware.board import wire
 from hardware.board.limits import LIMITS, MAX_DELAY_S, DutyBudget, Train, check_train
-from hardware.board.pins import ANALOGUE, LIGHT, TIMED, UNO_PINS, WATCHED, pins_for, use_of
+from hardware.board.pins import ANALOGUE, LIGHT, PINS, TIMED, UNO_PINS, WATCHED, use_of
 from hardware.board.trains import OnEdge, SimulatedTrains
 from hardware.board.wire import Frame, Refusal
 from hardware.reward.dosing import SIMULATED_CURVES, Flow
@@ -51,7 +51,6 @@ class BoardSimulator:
     """
 
     def __init__(self, *, mega: bool = True, on_edge: OnEdge | None = None) -> None:
-        self.total_ml = 0.0
         self.on_edge = on_edge
         self.acts: deque[BoardAction] = deque(maxlen=1000)
         self._pins = (*TIMED, *WATCHED, *ANALOGUE) if mega else (*UNO_PINS, LIGHT)
@@ -63,9 +62,7 @@ class BoardSimulator:
         self._rose_s: dict[str, float] = {}
         self._volts = dict.fromkeys(ANALOGUE, 0.0)
         self._trains = SimulatedTrains(self._emit, self._edge)
-        self._code: tuple[int, float] | None = None
         self._out: list[Frame] = []
-        self._parser = wire.FrameParser()
         self._now_s = 0.0
         self.reset()
 
@@ -144,22 +141,20 @@ class BoardSimulator:
             act()
 
     def _timers(self) -> list[tuple[float, Callable[[], None]]]:
+        host_is_silent = self._host_timeout_s == inf
         timers: list[tuple[float, Callable[[], None]]] = [
-            (self._host_timeout_s, self._on_host_timeout)
+            (self._host_timeout_s, self._on_host_timeout),
+            *[(p.start_s + p.seconds, partial(self._end, p)) for p in self._high.values()],
+            (self._trains.next_s, lambda: self._trains.step(self._now_s)),
+            (self._sample_s, self._sample),
         ]
-        timers += [(p.start_s + p.seconds, partial(self._end, p)) for p in self._high.values()]
-        timers.append((self._trains.next_s, lambda: self._trains.step(self._now_s)))
-        if self._pairs:
-            timers.append((self._sample_s, self._sample))
         for pin, watched in self._watched.items():
             if watched.state != "quiet":
                 fresh = watched.state == "changing" and self._level(pin) != watched.reported
                 due_s = watched.last_s + (wire.SPIKE_S if fresh else wire.SETTLE_S)
                 timers.append((due_s, partial(self._debounce, pin, fresh)))
-        if self._code:
-            timers.append((self._code[1], self._strobe))
-        if self._seed and self._host_timeout_s < inf:
-            timers.append((self._sync_s, self._sync))
+        timers.append((self._strobe_s, self._strobe))
+        timers.append((inf if host_is_silent else self._sync_s, self._sync))
         return timers
 
     def _handle_command(self, frame: Frame) -> None:
@@ -185,15 +180,16 @@ class BoardSimulator:
         elif kind == wire.STOP:
             self._stop_all()
         elif kind == wire.CODE:
-            self._code = value & 0xFF, max(self._now_s, self._lines_clear_s) + wire.CODE_SETUP_S
-        elif kind in (wire.WATCH, wire.SYNC, wire.CAP):
-            if kind == wire.WATCH:
-                self._watch(value)
-            elif kind == wire.SYNC:
-                self._seed, self._syncs, self._sync_gaps_s = value, 0, wire.sync_gaps_s(value)
-                self._sync_s = self._now_s + next(self._sync_gaps_s)
-            elif number < len(TIMED):
-                self._max_s[TIMED[number]] = min(self._max_s[TIMED[number]], value / 1e6)
+            self._code = value & 0xFF
+            self._strobe_s = max(self._now_s, self._lines_clear_s) + wire.CODE_SETUP_S
+        elif kind == wire.WATCH:
+            self._watch(value)
+        elif kind == wire.SYNC:
+            self._syncs, self._sync_gaps_s = 0, wire.sync_gaps_s(value)
+            self._sync_s = self._now_s + next(self._sync_gaps_s) if value else inf
+        elif kind == wire.CAP and number < len(TIMED):
+            self._max_s[TIMED[number]] = min(self._max_s[TIMED[number]], value / 1e6)
+        if wire.ANSWERS.get(kind) == wire.SET and self._last_id is not None:
             self._out.append(Frame(wire.SET, number, value))
 
     def _order(self, frame: Frame, ahead: int) -> None:
@@ -212,10 +208,8 @@ class BoardSimulator:
         train, wait_s = Train(seconds), 0.0
         if frame.value & wire.HAS_START:
             start = timing.get(wire.START_TIME, Frame(b"", -1))
-            wait_s = (
-                (start.value - self._micros(self._now_s) + wire.WRAP_US // 2) % wire.WRAP_US
-            ) / 1e6
-            wait_s = max(0, wait_s - wire.WRAP_US / 2e6)
+            ahead_us = wire.signed_us(start.value - self._micros(self._now_s))
+            wait_s = max(0, ahead_us / 1e6)
             if start.id != frame.id or wait_s > MAX_DELAY_S + 1:
                 return self._refuse(frame.id, Refusal.TIME)
         if frame.value & wire.HAS_REPEATS:
@@ -263,7 +257,6 @@ class BoardSimulator:
             return self._refuse(pulse.id, Refusal.DUTY)
         self._budgets[pin], self._high[pin] = budget.spend(self._now_s, pulse.seconds), pulse
         ml = SIMULATED_CURVES[use_of(pin)].ml(1000 * pulse.seconds)
-        self.total_ml += ml
         self._flows.append(Flow(pulse.start_s, pulse.seconds, ml, pin))
         self._edge(pin, True, pulse.start_s)
         return self._stamp(wire.OPENED, pulse.id, pulse.start_s)
@@ -272,8 +265,6 @@ class BoardSimulator:
         del self._high[pulse.pin]
         whole = self._now_s >= pulse.start_s + pulse.seconds
         high_s = pulse.seconds if whole else self._now_s - pulse.start_s
-        curve = SIMULATED_CURVES[use_of(pulse.pin)]
-        self.total_ml -= curve.ml(1000 * pulse.seconds) - curve.ml(1000 * high_s)
         self._edge(pulse.pin, False, self._now_s)
         if self._lose_ack:
             self._lose_ack = False
@@ -287,17 +278,17 @@ class BoardSimulator:
     def _stop_pulses(self) -> None:
         for pulse in list(self._high.values()):
             self._end(pulse)
-        for pin in pins_for("output"):
+        for pin in PINS["output"]:
             self._trains.cancel(self._now_s, pin, refund=False)
 
     def _stop_all(self) -> None:
         self._stop_pulses()
         self._watch(0)
-        self._seed, self._code = 0, None
+        self._sync_s = self._strobe_s = inf
 
     def _watch(self, bits: int) -> None:
         self._pairs = [pair for pair in (0, 1) if self._mega and bits >> wire.FIRST_PAIR + pair & 1]
-        self._sample_s = self._now_s + wire.SAMPLE_S
+        self._sample_s = self._now_s + wire.SAMPLE_S if self._pairs else inf
         pins = [pin for i, pin in enumerate(WATCHED) if bits >> i & 1]
         self._watched = {pin: _WatchedPin(self._level(pin)) for pin in pins if pin in self._pins}
         for pin in self._watched:
@@ -320,11 +311,10 @@ class BoardSimulator:
         watched.state = "settling" if fresh else "quiet"
 
     def _strobe(self) -> None:
-        assert self._code is not None
-        code, self._code = self._code[0], None
+        self._strobe_s = inf
         self._lines_clear_s = self._now_s + 2 * wire.STROBE_S
-        self.acts.append(BoardAction("code", self._now_s, code, wire.STROBE_S))
-        self._stamp(wire.CODED, code, self._now_s)
+        self.acts.append(BoardAction("code", self._now_s, self._code, wire.STROBE_S))
+        self._stamp(wire.CODED, self._code, self._now_s)
 
     def _sync(self) -> None:
         self._syncs, self._sync_s = self._syncs + 1, self._now_s + next(self._sync_gaps_s)

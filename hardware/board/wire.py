@@ -34,6 +34,7 @@ CAP, WATCH, SYNC = b"K", b"I", b"Y"
 BOOTED, WELCOME, PONG, SET = b"b", b"h", b"p", b"k"
 OPENED, DONE, CUT, REFUSED = b"o", b"d", b"x", b"r"
 CODED, SYNCED, EDGE, SAMPLED = b"c", b"s", b"i", b"a"
+ANSWERS = {PING: PONG, CODE: CODED, CAP: SET, WATCH: SET, SYNC: SET}
 # Bits of a welcome's value, above the version.
 IS_MEGA, HAS_LIGHT = 1 << 8, 1 << 9
 # Bits of a pulse's value, above its length.
@@ -59,6 +60,11 @@ REFUSALS: dict[int, str] = {
     Refusal.DUTY: "the board's duty cap was reached",
     Refusal.TIME: f"{TRAIN_SLOTS} trains were already waiting, or its timing did not arrive",
 }
+
+
+def signed_us(difference: int) -> int:
+    """The difference between two stamps, whichever way round the clock has wrapped."""
+    return (difference + WRAP_US // 2) % WRAP_US - WRAP_US // 2
 
 
 def pulse_value(pin: str, seconds: float) -> int:
@@ -126,11 +132,8 @@ class FrameParser:
         held, frames = self._held, []
         held += data
         while held and (held[0] != _START or len(held) >= FRAME_BYTES):
-            if (
-                held[0] == _START
-                and held[1:2].isalpha()
-                and crc_hqx(held[:FRAME_BYTES], 0xFFFF) == 0
-            ):
+            begins_frame = held[0] == _START and held[1:2].isalpha()
+            if begins_frame and crc_hqx(held[:FRAME_BYTES], 0xFFFF) == 0:
                 frames.append(Frame(*_BODY.unpack_from(held)[1:]))
                 del held[:FRAME_BYTES]
             else:

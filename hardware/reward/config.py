@@ -5,7 +5,7 @@ from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from hardware.board.pins import check_pin, pin_name, pins_for
+from hardware.board.pins import PINS, check_pin, pin_name
 from hardware.section import Section
 
 Kind = Literal["solenoid", "peristaltic", "newera"]
@@ -67,7 +67,7 @@ class LineConfig(Section):
     @property
     def board_pin(self) -> str | None:
         """The board's pin that drives it. None for a syringe pump."""
-        return None if self.kind == "newera" else self.pin or pins_for(self.kind)[0]
+        return None if self.kind == "newera" else self.pin or PINS[self.kind][0]
 
     @property
     def holds_ml(self) -> float:

@@ -1,20 +1,17 @@
 """A reward line, and the serial device that carries it: one dose at a time, one result for each."""
 
-import threading
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections import deque
 from dataclasses import dataclass
 from math import ceil
 from time import monotonic, sleep
 from typing import Literal
 
-import serial
-
 from hardware.board.wire import REFUSALS, Refusal
 from hardware.errors import DeviceError
-from hardware.ports import SerialLine
+from hardware.ports import SerialDevice
 from hardware.reward.dosing import Dosing
-from hardware.signals import Delivery, Emit, Signal
+from hardware.signals import Delivery
 
 REPLY_TIMEOUT_S = 1.0
 MAX_FLUSH_S = 30.0
@@ -32,87 +29,36 @@ class Dose:
     sent: bool = False
     """Whether anything that could make it flow has been written."""
     delivery: Delivery | None = None
-    settled: threading.Event | None = None
-    """For a caller that waits."""
 
 
-class RewardDevice(ABC):
-    """The base of the board and the syringe pump: all but their wire protocols.
+class RewardDevice(SerialDevice):
+    """The base of the board and the syringe pump, whose `lock` also guards their `lines`."""
 
-    The reader thread runs from the handshake on, since both need heartbeats. `lock` guards the
-    device and its lines, and `outbox` holds signals until that thread can emit them without it.
-    """
+    lines: dict[str | None, "RewardLine"]
+    identity: str
+    """What answered the handshake."""
 
-    def __init__(self) -> None:
-        self.identity = ""
-        """What answered the handshake."""
-        self.lines: dict[str | None, RewardLine] = {}
-        self.lock = threading.Lock()
-        self.outbox: list[Signal] = []
-        self.closed = False
-        self._emit: Emit | None = None
-        self._unsent: deque[Signal] = deque()
-
-    def _connect(self, name: str, port: str, baud: int) -> None:
-        """Do the handshake and begin reading. `name` is the device's in Link signals."""
-        self._url = port
-        self._serial = SerialLine(name, port, baud, self._handshake)
-        self._serial.start(self._forward, self._receive, self._on_lost)
-
-    @abstractmethod
-    def _handshake(self, port: serial.Serial) -> None:
-        """Leave the device stopped and ready, or raise DeviceError."""
-
-    @abstractmethod
-    def _stop_device(self, port: serial.Serial) -> None:
-        """Stop any flow."""
+    def __init__(self, name: str, url: str, baud: int) -> None:
+        super().__init__(name, url, baud)
+        self._reader.start()  # both need heartbeats from now on
 
     @abstractmethod
     def _handle_bytes(self, data: bytes) -> None:
-        """Take the device's bytes or a quiet tick; DeviceError drops the link. The lock is held."""
+        """As `_receive`, with the lock held."""
 
     @abstractmethod
     def send(self, line: "RewardLine", dose: Dose) -> None:
         """Start a line's active dose with at most one write. The lock is held."""
 
-    @property
-    def up(self) -> bool:
-        """Whether it can take an order."""
-        return self._serial.up and not self.closed
-
-    def start(self, emit: Emit) -> None:
-        """Send signals to `emit`, beginning with any that have waited."""
-        self._emit = emit
-
-    def close(self) -> None:
-        """Stop any flow and release the port. Rewards still owed a Delivery get it first."""
-        with self.lock:
-            self.closed = True
-        self._serial.close(self._stop_device)
-
-    def _receive(self, data: bytes) -> list[Signal]:
+    def _receive(self, data: bytes) -> None:
         with self.lock:
             self._handle_bytes(data)
             for line in self.lines.values():
                 line.take_next()
-            return self._take_signals()
 
-    def _on_lost(self, reason: str) -> list[Signal]:
-        with self.lock:
-            for line in self.lines.values():
-                line.abandon(reason)
-            return self._take_signals()
-
-    def _take_signals(self) -> list[Signal]:
-        signals = [*self._unsent, *self.outbox]
-        self._unsent.clear()
-        self.outbox.clear()
-        return signals
-
-    def _forward(self, signal: Signal) -> None:
-        self._unsent.append(signal)
-        while self._emit is not None and self._unsent:
-            self._emit(self._unsent.popleft())
+    def _abandon(self, reason: str) -> None:
+        for line in self.lines.values():
+            line.abandon(reason)
 
 
 class RewardLine:
@@ -151,15 +97,11 @@ class RewardLine:
             )
         while True:
             sleep(max(0, self._ended_s + _GAP_S - monotonic()))
-            settled = threading.Event()
-            dose = Dose(None, ms / 1000, settled=settled)
+            dose = Dose(None, ms / 1000)
             with self.device.lock:
-                if self.device.closed:
-                    raise DeviceError("The reward device has been closed.")
                 self._start_or_queue(dose)
-            while not settled.wait(0.1):  # Ctrl-C cannot end an endless wait on Windows
-                pass
-            assert dose.delivery is not None
+            while dose.delivery is None:
+                sleep(0.005)
             if dose.delivery.status == "confirmed":
                 return
             if dose.delivery.detail != REFUSALS[Refusal.DUTY]:
@@ -187,8 +129,6 @@ class RewardLine:
         if dose is self.active:
             self.active, self._ended_s = None, monotonic()
         dose.delivery = Delivery(dose.reward or 0, status, detail)
-        if dose.settled:
-            dose.settled.set()
         if dose.reward is not None:
             self.device.outbox.append(dose.delivery)
 

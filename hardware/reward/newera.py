@@ -43,12 +43,11 @@ class SyringePump(RewardDevice):
     def __init__(
         self, name: str, line: str | None, config: LineConfig, dosing: Dosing | None, port: str
     ) -> None:
-        super().__init__()
         self._config = config
         self._ml_per_s = config.rate_ml_per_minute / 60
         self._line = RewardLine(self, dosing, min(30.0, _MAX_RAW_ML / self._ml_per_s))
-        self.lines[line] = self._line
-        self._connect(name, port, config.baud)
+        self.lines = {line: self._line}
+        super().__init__(name, port, config.baud)
 
     def _handshake(self, port: serial.Serial) -> None:
         self._exchange: Exchange | None = None
@@ -56,8 +55,10 @@ class SyringePump(RewardDevice):
         self._volume = ""
         # The first answer is often an alarm, which takes the place of obeying.
         safe_mode = f"SAF{_LINK_TIMEOUT_S}"
-        if not (self._try(port, safe_mode) or self._try(port, safe_mode)):
-            raise self._no_answer_error()
+        try:
+            self._ask(port, safe_mode)
+        except DeviceError:
+            self._ask(port, safe_mode)
         while read_available(port) and monotonic() < self._asked_s + REPLY_TIMEOUT_S:
             pass  # an alarm that the pump announced by itself would put us one reply behind
         self._stop(port)
@@ -90,22 +91,14 @@ class SyringePump(RewardDevice):
                 return
         raise DeviceError(f"The pump on {self._url} will not stop. Switch it off and on.")
 
-    def _try(self, port: serial.Serial, command: str) -> PumpReply | None:
+    def _ask(self, port: serial.Serial, command: str) -> PumpReply:
         parser = ReplyParser()
         port.write(self._packet(command))
         self._asked_s = monotonic()
         while monotonic() < self._asked_s + REPLY_TIMEOUT_S:
             if replies := parser.feed(read_available(port)):
                 return replies[-1]
-        return None
-
-    def _ask(self, port: serial.Serial, command: str) -> PumpReply:
-        if (reply := self._try(port, command)) is None:
-            raise self._no_answer_error()
-        return reply
-
-    def _no_answer_error(self) -> DeviceError:
-        return DeviceError(
+        raise DeviceError(
             f"No New Era pump answered on {self._url}. Switch it on, and check that `port`, "
             f"`baud` ({self._config.baud}) and `address` ({self._config.address}) in the rig "
             "file match it."
@@ -128,7 +121,7 @@ class SyringePump(RewardDevice):
 
     def send(self, line: RewardLine, dose: Dose) -> None:
         if self._exchange is None:  # otherwise it starts when the present exchange ends
-            self._begin(self._dispense(dose))
+            self._resume(self._dispense(dose))
 
     def _handle_bytes(self, data: bytes) -> None:
         replies = self._parser.feed(data)
@@ -137,24 +130,19 @@ class SyringePump(RewardDevice):
         for reply in replies:  # all are checked before any is acted on
             self._check(self._asked, reply)
             self._asked = None
-        if replies:
-            self._resume(replies[0])
-        elif self._asked is not None:
+        if self._asked is not None:
             if not data and monotonic() > self._asked_s + REPLY_TIMEOUT_S:
                 raise DeviceError("The pump stopped answering: check its cable and power.")
         elif self._exchange is not None:
-            self._resume(None)
+            self._resume(self._exchange, replies[0] if replies else None)
         elif monotonic() > self._asked_s + _HEARTBEAT_S:
-            self._begin(self._heartbeat())
+            self._resume(self._heartbeat())
 
-    def _begin(self, exchange: Exchange) -> None:
+    def _resume(self, exchange: Exchange, reply: PumpReply | None = None) -> None:
+        """Run an exchange up to its next command, and write that."""
         self._exchange = exchange
-        self._resume(None)
-
-    def _resume(self, reply: PumpReply | None) -> None:
-        assert self._exchange is not None
         try:
-            self._asked = next(self._exchange) if reply is None else self._exchange.send(reply)
+            self._asked = next(exchange) if reply is None else exchange.send(reply)
         except StopIteration:
             self._exchange = None
             if self._line.active is not None:
@@ -162,7 +150,7 @@ class SyringePump(RewardDevice):
             return
         if self._asked is not None:
             self._asked_s = monotonic()
-            written = self._serial.write(self._packet(self._asked))
+            written = self._write(self._packet(self._asked))
             if self._asked == "RUN" and self._line.active is not None:
                 self._line.active.sent = written
 

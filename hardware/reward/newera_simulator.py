@@ -1,4 +1,4 @@
-"""A New Era syringe pump with a one-phase program, in both of its framings."""
+"""A New Era syringe pump with a one-phase program. It knows what our driver sends, and no more."""
 
 import re
 from math import inf, pi
@@ -8,7 +8,6 @@ from hardware.reward.newera_wire import ETX, STX, number, packet, unpack
 
 _COMMAND = re.compile(r"(\d*)([A-Z]{0,3})(.*)", re.DOTALL)
 _NUMBER = re.compile(r"(?=(?:\.?\d){1,4}\.?$)\d*(\.\d{0,3})?")
-_ML_PER_S = {"MM": 1 / 60, "MH": 1 / 3600, "UM": 1e-3 / 60, "UH": 1e-3 / 3600}
 _ML = {"ML": 1.0, "UL": 1e-3}
 _FASTEST_MM_PER_S = 0.85
 _PACKET_GAP_S = 0.5
@@ -21,7 +20,7 @@ class SyringePumpSimulator:
         self._address = address
         self._flows: list[Flow] = []
         self._now_s = self._heard_s = self._byte_s = 0.0
-        self._finished_ml = self._left_ml = self._volume = 0.0
+        self.total_ml = self._left_ml = self._volume = 0.0
         self._diameter_mm = 10.0
         self._ml_per_s = 0.01
         self._unit = "ML"
@@ -29,12 +28,6 @@ class SyringePumpSimulator:
         self._lose_ack = False
         self._held = self._out = b""
         self.reset()
-
-    @property
-    def total_ml(self) -> float:
-        """All that has been started, less what was cut short."""
-        coming = self._status == "I" and self._left_ml < inf
-        return self._finished_ml + (self._left_ml if coming else 0)
 
     def step(self, now_s: float, received: bytes) -> bytes:
         """Run up to `now_s`, take the host's bytes, and return the device's."""
@@ -83,7 +76,7 @@ class SyringePumpSimulator:
             ml = min(self._left_ml, seconds * self._ml_per_s)
             self._left_ml -= ml
             self._counted_ml += ml
-            self._finished_ml += ml
+            self.total_ml += ml
             if self._left_ml <= 0:
                 self._status = "S"
 
@@ -92,19 +85,12 @@ class SyringePumpSimulator:
         self._out += packet(text) if self._link_timeout_s else STX + text.encode() + ETX
 
     def _read_requests(self) -> None:
-        while self._held:
-            plain, framed, rest = self._held.partition(STX)
-            if b"\r" in plain and not self._link_timeout_s:
-                line, _, self._held = self._held.partition(b"\r")
-                self._answer(line.decode("latin-1"))
-            elif framed and rest and len(rest) >= rest[0]:
-                text, self._held = unpack(STX + rest[: rest[0]]), rest[rest[0] :]
-                if text is None:
-                    self._say(f"{self._status}?COM")
-                else:
-                    self._answer(text)
+        while (rest := self._held.partition(STX)[2]) and len(rest) >= rest[0]:
+            text, self._held = unpack(STX + rest[: rest[0]]), rest[rest[0] :]
+            if text is None:
+                self._say(f"{self._status}?COM")
             else:
-                return
+                self._answer(text)
 
     def _answer(self, text: str) -> None:
         request = _COMMAND.fullmatch(text.upper().replace(" ", ""))
@@ -152,8 +138,8 @@ class SyringePumpSimulator:
                 self._link_timeout_s = value
             case "DIA", _ if value is not None and 0.1 <= value <= 50:
                 self._diameter_mm, self._counted_ml = value, 0.0
-            case "RAT", _ if argument[-2:] in _ML_PER_S and _NUMBER.fullmatch(argument[:-2]):
-                ml_per_s = float(argument[:-2]) * _ML_PER_S[argument[-2:]]
+            case "RAT", _ if argument.endswith("MM") and _NUMBER.fullmatch(argument[:-2]):
+                ml_per_s = float(argument[:-2]) / 60
                 if not 0 < ml_per_s <= pi * self._diameter_mm**2 / 4000 * _FASTEST_MM_PER_S:
                     return "?OOR"
                 self._ml_per_s = ml_per_s

@@ -1,5 +1,5 @@
 """Serial touchscreens, each beside its simulator."""
 
-from hardware.touch.simulator import TouchSimulator as touch_simulator
+from hardware.touch.simulator import touch_simulator
 
 __all__ = ["touch_simulator"]

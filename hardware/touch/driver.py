@@ -9,14 +9,14 @@ from hardware.clock import now
 from hardware.display.config import ScreenConfig
 from hardware.errors import DeviceError
 from hardware.planemap import PlaneMap
-from hardware.ports import SerialLine, read_available
+from hardware.ports import SerialDevice, read_available
 from hardware.signals import Emit, Touch
 from hardware.touch.config import TouchConfig
-from hardware.touch.elo import ELO
-from hardware.touch.microtouch import LEAVE_7N2, MICROTOUCH
-from hardware.touch.packets import Junk, PacketParser, PanelProtocol, PanelReply, RawTouch
+from hardware.touch.elo import Elo
+from hardware.touch.microtouch import LEAVE_7N2, MicroTouch
+from hardware.touch.packets import Packet, PanelProtocol, RawTouch
 
-PROTOCOLS = {"elo": ELO, "microtouch": MICROTOUCH}
+PROTOCOLS: dict[str, type[PanelProtocol]] = {"elo": Elo, "microtouch": MicroTouch}
 
 _POLL_EVERY_S = 0.25
 _OVERDUE_S = 0.15
@@ -25,20 +25,6 @@ _STORE_S = 0.2
 _TRIES = 2
 _JUNK_LIMIT = 100
 _JUNK_FORGIVEN_PER_S = 50
-
-
-def open_touch(
-    config: TouchConfig, screen: ScreenConfig, calibration: PlaneMap | None, port: str | None = None
-) -> "Touchscreen":
-    """Open a serial touchscreen and shake hands. `port` replaces the rig file's."""
-    port = port or config.port
-    if config.driver == "window" or port is None:
-        raise DeviceError(
-            f"The '{config.driver}' touch driver has no serial port here. "
-            "Set [touch] driver to 'elo' or 'microtouch', and its port."
-        )
-    protocol = PROTOCOLS[config.panel]
-    return Touchscreen(protocol, port, config, calibration or protocol.nominal_plane(screen))
 
 
 class PanelConnection:
@@ -50,7 +36,6 @@ class PanelConnection:
 
     def __init__(self, protocol: PanelProtocol, write: Callable[[bytes], object]) -> None:
         self._protocol, self._write = protocol, write
-        self._parser, self._tracker = PacketParser(protocol.first_packet), protocol.tracker()
         self._asked_s: float | None = None
         self._heard_s: float | None = None
         self._answered_s = 0.0
@@ -61,20 +46,20 @@ class PanelConnection:
     def receive(self, data: bytes, time_s: float) -> list[RawTouch]:
         """Take one read, empty if it timed out. Raises DeviceError when the panel is lost."""
         before_s, self._heard_s = self._heard_s, time_s
-        packets = self._parser.feed(data)
-        contacts = [] if data else self._tracker.quiet()
-        if PanelReply("identity") in packets:
+        packets = self._protocol.parse(data)
+        contacts = [] if data else self._protocol.quiet()
+        if "identity" in packets:
             self._asked_s, self._answered_s, self._tries = None, time_s, 0
-        junk = sum(packet.length for packet in packets if isinstance(packet, Junk))
+        junk = packets.count("junk")
         for packet in packets:
-            contacts += self._tracker.see(packet, time_s)
+            contacts += self._protocol.see(packet, time_s)
         if before_s is None:
             return []  # these bytes may have waited since the handshake
         self._junk = max(0.0, self._junk - _JUNK_FORGIVEN_PER_S * (time_s - before_s)) + junk
         self._junk_since_asked |= junk > 0
         if self._junk > _JUNK_LIMIT:
             raise DeviceError("the touchscreen is sending garbage: check its cable")
-        if PanelReply("restarted") in packets:
+        if "restarted" in packets:
             raise DeviceError("the touchscreen restarted: check its power")
 
         waited_s = 0.0 if self._asked_s is None else time_s - self._asked_s
@@ -92,66 +77,64 @@ class PanelConnection:
         return contacts
 
 
-class Touchscreen:
-    """An open touchscreen. If it is lost, it is opened again until it is back."""
+class Touchscreen(SerialDevice):
+    """An open serial touchscreen. A `port` that is given takes the place of the rig file's."""
 
     def __init__(
-        self, protocol: PanelProtocol, port: str, config: TouchConfig, plane: PlaneMap
+        self,
+        config: TouchConfig,
+        screen: ScreenConfig,
+        calibration: PlaneMap | None,
+        port: str | None = None,
     ) -> None:
-        self._protocol, self._name = protocol, f"{port} at {config.baud} baud"
-        self._framing_commands = LEAVE_7N2 if config.framing == "7N2" else ()
-        self._to_degrees = plane.as_function()
-        self._line = SerialLine("touch", port, config.baud, self._handshake)
+        self._config, self._protocol = config, PROTOCOLS[config.panel]
+        self._to_degrees = (calibration or self._protocol.nominal_plane(screen)).as_function()
+        super().__init__("touch", port or str(config.port), config.baud)
 
     def start(self, emit: Emit, on_begun: Callable[[], None] = lambda: None) -> None:
         """Begin to report touches. A hold that a lost link cuts short gets no `up`.
 
         A report takes 5 to 10 ms to cross the wire. `on_begun` is called while one may be coming.
         """
-        self._on_begun = on_begun
-        self._line.start(emit, self._receive)
+        self._emit, self._on_begun = emit, on_begun
+        self._reader.start()
 
-    def close(self) -> None:
-        """Stop reading, and free the port."""
-        self._line.close()
-
-    def _receive(self, data: bytes) -> list[Touch]:
-        touches = [
-            Touch(time_s, kind, *self._to_degrees(x, y), x, y)
-            for time_s, kind, x, y in self._connection.receive(data, now())
-        ]
-        if data and not touches:
+    def _receive(self, data: bytes) -> None:
+        with self.lock:
+            contacts = self._connection.receive(data, now())
+        for time_s, kind, x, y in contacts:
+            self.outbox.append(Touch(time_s, kind, *self._to_degrees(x, y), x, y))
+        if data and not contacts:
             self._on_begun()
-        return touches
 
     def _handshake(self, port: serial.Serial) -> None:
-        parser, junk = PacketParser(self._protocol.first_packet), 0
+        protocol, junk = self._protocol(), 0
 
-        def answers(command: bytes, kind: str) -> bool:
+        def answers(command: bytes, answer: Packet) -> bool:
             nonlocal junk
             port.write(command)
             deadline_s = now() + _ANSWER_S
             while now() < deadline_s and junk <= _JUNK_LIMIT:
-                packets = parser.feed(read_available(port))
-                junk += sum(packet.length for packet in packets if isinstance(packet, Junk))
-                if any(
-                    isinstance(packet, PanelReply) and packet.kind == kind for packet in packets
-                ):
+                packets = protocol.parse(read_available(port))
+                junk += packets.count("junk")
+                if answer in packets:
                     return junk <= _JUNK_LIMIT
             return False
 
-        for (
-            command
-        ) in self._framing_commands:  # to a controller that is at 8N1 already, these are noise
-            port.write(command)
-            time.sleep(_STORE_S)
-            read_available(port)  # a 7N2 answer would pass for the start of a report
-        for command, kind in self._protocol.setup:
-            if not any(answers(command, kind) for _ in range(_TRIES)):
+        if self._config.framing == "7N2":
+            for command in LEAVE_7N2:  # to a controller that is at 8N1 already, these are noise
+                port.write(command)
+                time.sleep(_STORE_S)
+                read_available(port)  # a 7N2 answer would pass for the start of a report
+        for command, answer in protocol.setup:
+            if not any(answers(command, answer) for _ in range(_TRIES)):
                 heard = "sends something else" if junk else "is silent"
                 raise DeviceError(
-                    f"No {self._protocol.name} touchscreen answers on {self._name}: the port "
-                    f"{heard}. Check its power and cable, and driver, port, baud and framing in "
-                    "[touch]."
+                    f"No {protocol.name} touchscreen answers on {self._url} at {self._baud} baud: "
+                    f"the port {heard}. Check its power and cable, and driver, port, baud and "
+                    "framing in [touch]."
                 )
-        self._connection = PanelConnection(self._protocol, lambda data: self._line.write(data))
+        self._connection = PanelConnection(self._protocol(), self._write)
+
+
+open_touch = Touchscreen

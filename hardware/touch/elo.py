@@ -1,14 +1,6 @@
 """Elo SmartSet: ten-byte packets with a checksum, in both directions."""
 
-from hardware.touch.packets import (
-    Junk,
-    Packet,
-    PanelProtocol,
-    PanelReply,
-    RawTouch,
-    Report,
-    ReportState,
-)
+from hardware.touch.packets import Packet, PanelProtocol, RawTouch, Report, ReportState
 
 LENGTH = 10
 _LEAD = 0x55
@@ -22,7 +14,11 @@ def frame(body: bytes) -> bytes:
     return packet + bytes([(0xAA + sum(packet)) % 256])
 
 
-def _decode(packet: bytes) -> Report | PanelReply | None:
+IDENTIFY = frame(b"i")
+REPORT_ALL = frame(b"M\x00\x07\x40")
+
+
+def _decode(packet: bytes) -> Packet | None:
     if packet != frame(packet[1:9]):
         return None
     if packet[1:2] == b"T":
@@ -31,29 +27,33 @@ def _decode(packet: bytes) -> Report | PanelReply | None:
         # One splice in 256 of two broken packets passes the checksum, but seldom these too.
         return Report(state, x, y) if state and max(x, y) <= _MAX_RAW else None
     if packet[1:2] == b"A":
-        return PanelReply("ok" if packet[2:6] == b"0000" else "error")
-    return PanelReply("identity") if packet[1:2] == b"I" else None
+        return "ok" if packet[2:6] == b"0000" else "error"
+    return "identity" if packet[1:2] == b"I" else None
 
 
-def _first_packet(data: bytes) -> tuple[Packet, int] | None:
-    if data[0] == _LEAD and len(data) < LENGTH:
-        return None
-    packet = _decode(data[:LENGTH])
-    # The lead byte also occurs inside packets, so a bad packet costs one byte, not ten.
-    return (packet, LENGTH) if packet else (Junk(1), 1)
+class Elo(PanelProtocol):
+    """An Elo marks a first touch, but also a hand that it finds on waking."""
 
-
-class EloTouchTracker:
-    """Follows touches. The panel marks a first touch, but also a hand that it finds on waking."""
+    name = "Elo"
+    nominal_range = (96, 4000)
+    setup = ((IDENTIFY, "identity"), (REPORT_ALL, "ok"))
+    poll = IDENTIFY
 
     def __init__(self) -> None:
         self._settled = False
         self._held: bool | None = None
         self._junk = 0
 
+    def _first_packet(self, data: bytes) -> tuple[Packet, int] | None:
+        if data[0] == _LEAD and len(data) < LENGTH:
+            return None
+        packet = _decode(data[:LENGTH])
+        # The lead byte also occurs inside packets, so a bad packet costs one byte, not ten.
+        return (packet, LENGTH) if packet else ("junk", 1)
+
     def see(self, packet: Packet, time_s: float) -> list[RawTouch]:
-        if isinstance(packet, Junk):
-            self._junk += packet.length
+        if packet == "junk":
+            self._junk += 1
         if not isinstance(packet, Report):
             return []
         was_held, one_lost = self._held, self._junk >= LENGTH // 2
@@ -67,16 +67,3 @@ class EloTouchTracker:
     def quiet(self) -> list[RawTouch]:
         self._settled = True
         return []
-
-
-IDENTIFY = frame(b"i")
-REPORT_ALL = frame(b"M\x00\x07\x40")
-
-ELO = PanelProtocol(
-    name="Elo",
-    nominal_range=(96, 4000),
-    setup=((IDENTIFY, "identity"), (REPORT_ALL, "ok")),
-    poll=IDENTIFY,
-    first_packet=_first_packet,
-    tracker=EloTouchTracker,
-)

@@ -6,14 +6,7 @@ lift. So no single report is trusted.
 
 import re
 
-from hardware.touch.packets import (
-    Junk,
-    Packet,
-    PanelProtocol,
-    PanelReply,
-    RawTouch,
-    Report,
-)
+from hardware.touch.packets import Packet, PanelProtocol, RawTouch, Report
 
 _WHOLE = re.compile(rb"[\x80-\xff][\x00-\x7f]{4}|\x01[\x20-\x7e]{1,16}\r")
 _BEGUN = re.compile(rb"[\x80-\xff][\x00-\x7f]{0,3}|\x01[\x20-\x7e]{0,16}")
@@ -37,29 +30,32 @@ LEAVE_7N2 = as_7n2(command(b"AD")), as_7n2(command(b"PN81"))
 """AutoBaud Disable and Parameter Set, which the controller stores. Format Tablet needs 8 bits."""
 
 
-def _decode(packet: bytes) -> Report | PanelReply:
+def _decode(packet: bytes) -> Packet:
     if packet[0] & 0x80:
         status, x_low, x_high, y_low, y_high = packet
         x, y = x_low + 128 * x_high, y_low + 128 * y_high
         return Report("held" if status & _TOUCHING else "lifted", x, y)
     text = packet[1:-1]
     if re.fullmatch(rb"\w{3},\w{3}", text):  # a position in a format that we did not ask for
-        return PanelReply("restarted")
-    return PanelReply("ok" if text == b"0" else "identity" if len(text) >= 4 else "error")
+        return "restarted"
+    return "ok" if text == b"0" else "identity" if len(text) >= 4 else "error"
 
 
-def _first_packet(data: bytes) -> tuple[Packet, int] | None:
-    # Only a report's first byte has its top bit set, so every report is a fresh start.
-    if whole := _WHOLE.match(data):
-        return _decode(whole[0]), whole.end()
-    return None if _BEGUN.fullmatch(data) else (Junk(1), 1)
-
-
-class MicroTouchTracker:
-    """Follows touches: a press is several reports that agree, and a lift is a live panel's silence.
+class MicroTouch(PanelProtocol):
+    """A press is several reports that agree, and a lift is a live panel's silence.
 
     In Mode Stream the panel reports without pause for as long as it is touched.
     """
+
+    name = "MicroTouch"
+    nominal_range = (0, 16383)
+    poll = command(b"OI")
+    setup = (
+        (command(b"R"), "ok"),
+        (command(b"FT"), "ok"),
+        (command(b"MS"), "ok"),
+        (poll, "identity"),
+    )
 
     def __init__(self) -> None:
         self._held = True
@@ -70,12 +66,18 @@ class MicroTouchTracker:
         self._previous: Report | None = None
         self._latest: RawTouch | None = None
 
+    def _first_packet(self, data: bytes) -> tuple[Packet, int] | None:
+        # Only a report's first byte has its top bit set, so every report is a fresh start.
+        if whole := _WHOLE.match(data):
+            return _decode(whole[0]), whole.end()
+        return None if _BEGUN.fullmatch(data) else ("junk", 1)
+
     def see(self, packet: Packet, time_s: float) -> list[RawTouch]:
-        if isinstance(packet, PanelReply):
-            self._alive = True
-            return []
-        if isinstance(packet, Junk):
+        if packet == "junk":
             self._alive, self._previous, self._needed = False, None, _AGREEING_AFTER_JUNK
+            return []
+        if not isinstance(packet, Report):
+            self._alive = True
             return []
 
         previous, contact = self._previous, RawTouch(time_s, "move", packet.x, packet.y)
@@ -101,18 +103,3 @@ class MicroTouchTracker:
         self._previous = None
         latest, self._latest, self._held = self._latest, None, False
         return [latest._replace(kind="up")] if latest else []
-
-
-MICROTOUCH = PanelProtocol(
-    name="MicroTouch",
-    nominal_range=(0, 16383),
-    setup=(
-        (command(b"R"), "ok"),
-        (command(b"FT"), "ok"),
-        (command(b"MS"), "ok"),
-        (command(b"OI"), "identity"),
-    ),
-    poll=command(b"OI"),
-    first_packet=_first_packet,
-    tracker=MicroTouchTracker,
-)

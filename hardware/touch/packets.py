@@ -1,8 +1,7 @@
 """What a touchscreen's parser finds in its bytes, and what a driver must know of each make."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Literal, NamedTuple, Protocol
+from abc import ABC, abstractmethod
+from typing import Literal, NamedTuple
 
 from hardware.display.config import ScreenConfig
 from hardware.planemap import PlaneMap
@@ -19,19 +18,8 @@ class Report(NamedTuple):
     y: int
 
 
-class PanelReply(NamedTuple):
-    """An answer to a command. `restarted` shows that the panel has forgotten its settings."""
-
-    kind: Literal["identity", "ok", "error", "restarted"]
-
-
-class Junk(NamedTuple):
-    """Bytes that belong to no packet."""
-
-    length: int
-
-
-Packet = Report | PanelReply | Junk
+Packet = Report | Literal["identity", "ok", "error", "restarted", "junk"]
+"""A report, an answer to a command, or one byte of junk. A `restarted` panel has lost its setup."""
 
 
 class RawTouch(NamedTuple):
@@ -43,18 +31,29 @@ class RawTouch(NamedTuple):
     y: int
 
 
-FirstPacket = Callable[[bytes], tuple[Packet, int] | None]
-"""Returns the packet that some bytes begin with, and its length, or None if more are needed."""
+class PanelProtocol(ABC):
+    """One connection in one make's protocol. It starts out supposing that a hand may be resting."""
 
+    name: str
+    nominal_range: tuple[int, int]
+    setup: tuple[tuple[bytes, Packet], ...]
+    """Each command of the handshake, with the answer that it must get."""
+    poll: bytes
+    _pending = b""
 
-class PacketParser:
-    """Splits a panel's byte stream into packets."""
+    @abstractmethod
+    def _first_packet(self, data: bytes) -> tuple[Packet, int] | None:
+        """The packet that some bytes begin with, and its length, or None if more are needed."""
 
-    def __init__(self, first_packet: FirstPacket) -> None:
-        self._first_packet = first_packet
-        self._pending = b""
+    @abstractmethod
+    def see(self, packet: Packet, time_s: float) -> list[RawTouch]:
+        """Follow the hand through the next packet."""
 
-    def feed(self, data: bytes) -> list[Packet]:
+    @abstractmethod
+    def quiet(self) -> list[RawTouch]:
+        """Take note that the line has been silent for a whole read."""
+
+    def parse(self, data: bytes) -> list[Packet]:
         """The packets that these bytes complete, however the stream was cut up."""
         self._pending += data
         packets = []
@@ -64,32 +63,10 @@ class PacketParser:
             self._pending = self._pending[length:]
         return packets
 
-
-class TouchTracker(Protocol):
-    """Follows the hand on one connection. It starts out supposing that one may be resting."""
-
-    def see(self, packet: Packet, time_s: float) -> list[RawTouch]:
-        """Take the next packet."""
-
-    def quiet(self) -> list[RawTouch]:
-        """Take note that the line has been silent for a whole read."""
-
-
-@dataclass(frozen=True)
-class PanelProtocol:
-    """One wire protocol."""
-
-    name: str
-    nominal_range: tuple[int, int]
-    setup: tuple[tuple[bytes, str], ...]
-    """Each command of the handshake, with the kind of reply that it must get."""
-    poll: bytes
-    first_packet: FirstPacket
-    tracker: Callable[[], TouchTracker]
-
-    def nominal_plane(self, screen: ScreenConfig) -> PlaneMap:
+    @classmethod
+    def nominal_plane(cls, screen: ScreenConfig) -> PlaneMap:
         """The map of a panel whose range covers the picture exactly."""
-        low, high = self.nominal_range
+        low, high = cls.nominal_range
         gain_x, gain_y = (side / screen.distance_px / (high - low) for side in screen.size_px)
         middle = (low + high) / 2
         return PlaneMap(

@@ -97,7 +97,7 @@ def open_devices(
 
 def _photodiode(board: Board | None) -> Photodiode | None:
     """The board's, if it has one. Only a screen whose flips do not wait asks for its edges."""
-    if not (board and board.connection.has_light):
+    if not (board and board.has_light):
         return None
     heard: list[Signal] = []
     start = cache(lambda: board.start(heard.append))

@@ -3,6 +3,7 @@
 Only the edges are replaced: the clock, the serial port, the screen, the speaker and the tracker.
 """
 
+import threading
 from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
 from math import floor, inf
 from random import Random
@@ -16,7 +17,7 @@ from hardware.wired import WiredDevices
 from rig.engine.inputs import Tick
 from rig.runtime.devices import Devices
 from rig.simulation.tracker import channel_labels
-from tests.generated.cable import Cable, PolledLine
+from tests.generated.cable import Cable, PolledReader
 from tests.generated.timeline import Timeline
 
 
@@ -43,6 +44,14 @@ def _unwinding(coroutine):
         raise
 
 
+def _raise(error):
+    raise error
+
+
+def _no_thread(**options):
+    return _Device(is_alive=lambda: False)
+
+
 class Booth:
     """A rig that lasts through every run of one session. `director` acts out the story."""
 
@@ -52,7 +61,7 @@ class Booth:
         self.cable = Cable(self.timeline, self._random, realistic=realistic_link)
         self.presented = []
         """When the screen or the speaker was given an order: "scene", "blank" or "sound"."""
-        self.director = self.control = None
+        self.director = self.control = self._line = None
         self.gaze_lost = False
 
     @contextmanager
@@ -62,8 +71,10 @@ class Booth:
         replaced = {
             "hardware.clock.local_clock": lambda: self.timeline.now,
             "hardware.reward.line.monotonic": lambda: self.timeline.now,
-            "hardware.reward.line.SerialLine": self._open_line,
-            "hardware.board.handshake.sleep": self.cable.sleep,
+            "hardware.ports.open_port": self.cable.open,
+            "hardware.ports._RETRY_S": 0,
+            "hardware.ports.log_failure": _raise,
+            "hardware.ports.threading": SimpleNamespace(**vars(threading) | {"Thread": _no_thread}),
             "hardware.board.driver.sleep": self._sleep,
             "hardware.board.driver.secrets": secrets,
             "hardware.board.driver.Random": lambda: self._random,
@@ -89,10 +100,6 @@ class Booth:
     def _soon(self, call, *arguments):
         self.timeline.after(0, call, *arguments)
 
-    def _open_line(self, *arguments):
-        self._line = PolledLine(self.cable, self.timeline, *arguments)
-        return self._line
-
     @contextmanager
     def _open_devices(self, rig, pointers, calibrations, dosings, spec, **options):
         self._rig, self._animal, gaze = rig, self._new_animal(spec), None
@@ -108,6 +115,7 @@ class Booth:
         speaker = _Device(tone=self._sound, noise=self._sound, play=self._sound)
         bench = _Device(follow=self._follow)
         with closing(WiredDevices(rig, dosings, {rig.board_name: "cable"})) as wired:
+            self._line = PolledReader(self.cable, self.timeline, wired.board)
             yield Devices(display, wired, gaze, None, speaker, None, bench)
 
     def _show(self, scene, stimuli):
@@ -180,9 +188,10 @@ class Booth:
             self.control.feed(Tick())
 
     def _sleep(self, seconds):
-        """The driver waits for the board's last answers."""
+        """The driver waits: between a handshake's pings, or for the board's last answers."""
         self.cable.sleep(seconds)
-        self._line.poll()
+        if self._line and self._line.up:
+            self._line.poll()
 
     def _take_from_hands(self):
         animal, now = self._animal, self.timeline.now

@@ -7,7 +7,6 @@ from hardware.board import wire
 from hardware.board.simulator import BoardSimulator
 from hardware.errors import DeviceError
 from hardware.ports import READ_TIMEOUT_S
-from hardware.signals import Link
 
 _IDEAL_S, _RETRY_S = 0.0005, 0.2
 _BYTE_S, _USB_GOING_S, _USB_COMING_S = 10 / wire.BAUD, 0.001, 0.004
@@ -69,8 +68,14 @@ class Cable:
     def take_arrived(self):
         return self._take(self._coming)
 
-    def discard(self):
+    def open(self, url, baud):
+        if not self.plugged:
+            raise DeviceError("the port cannot be opened")
         self._coming.clear()
+        return self
+
+    def close(self):
+        pass
 
     def sleep(self, seconds, *, until_data=False):
         """The host blocks, and the board goes on."""
@@ -102,53 +107,28 @@ class Cable:
         self.edges.append((pin, high, board_s / self.clock_rate))
 
 
-class PolledLine:
-    """As `hardware.ports.SerialLine`, but its reader is `poll`, called at `next_s`."""
+class PolledReader:
+    """Stands in for a `SerialDevice`'s reader thread. Call `poll` at `next_s`."""
 
-    def __init__(self, cable, timeline, device, port, baud, handshake):
-        self._cable, self._timeline = cable, timeline
-        self._device, self._handshake = device, handshake
-        self._connect()
+    def __init__(self, cable, timeline, device):
+        self._cable, self._timeline, self._device = cable, timeline, device
+        self._wake_s = timeline.now
+        device._read = self._read
+
+    @property
+    def up(self):
+        return self._device.up
 
     @property
     def next_s(self):
         return min(self._wake_s, self._cable.arrives_s if self.up else inf)
 
-    def start(self, emit, receive, lost):
-        self._emit, self._receive, self._lost = emit, receive, lost
-
-    def write(self, data):
-        if self.up:
-            self._cable.write(data)
-        return self.up
-
-    def close(self, farewell):
-        if self.up:
-            farewell(self._cable)
-        self.up = False
-
-    def _connect(self):
-        self._cable.discard()
-        self._handshake(self._cable)
-        self.up, self._wake_s = True, self._timeline.now
-
     def poll(self):
+        self._device._step()
         self._wake_s = self._timeline.now + (READ_TIMEOUT_S if self.up else _RETRY_S)
-        if self.up:
-            signals = self._read()
-        else:
-            signals = list(self._lost("the board is lost"))
-            if self._cable.plugged:
-                self._connect()
-                signals.append(Link(self._device, True))
-        for signal in signals:
-            self._emit(signal)
+        self._device._emit_waiting()
 
     def _read(self):
-        try:
-            if not self._cable.plugged:
-                raise DeviceError("the port is gone: check the cable")
-            return list(self._receive(self._cable.take_arrived()))
-        except DeviceError as error:
-            self.up, self._wake_s = False, self._timeline.now + _RETRY_S
-            return [*self._lost(str(error)), Link(self._device, False, str(error))]
+        if not self._cable.plugged:
+            raise DeviceError("the port is gone: check the cable")
+        return self._cable.take_arrived()

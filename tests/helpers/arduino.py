@@ -6,7 +6,7 @@ import subprocess
 from collections import defaultdict
 from pathlib import Path
 
-from hardware.board.pins import LIGHT, WATCHED, pins_for
+from hardware.board.pins import LIGHT, PINS, WATCHED
 from tests.helpers.support import ROOT, lacking
 
 ARDUINO = Path("/usr/share/arduino/hardware/arduino/avr")
@@ -125,7 +125,7 @@ class Arduino:
         return []
 
     def flowing(self, now_s):
-        lines = (*pins_for("solenoid"), *pins_for("peristaltic"))
+        lines = (*PINS["solenoid"], *PINS["peristaltic"])
         return any(len(self.edges[pin]) % 2 for pin in lines)
 
     def reset(self):

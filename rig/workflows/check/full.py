@@ -150,7 +150,7 @@ class _Check:
             text = "The reward port is busy, so an animal may be working at this screen."
             return Finding("screen", "not measured", text)
         board = self._board
-        edges = board.light_edges if board and board.board.connection.has_light else None
+        edges = board.light_edges if board and board.board.has_light else None
         display = open_display(self._rig.screen, bench=self._rig.bench, photodiode=edges)
         self._display = self._stack.enter_context(closing(display))
         return devices.screen(self._rig, display)

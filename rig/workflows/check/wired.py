@@ -45,7 +45,7 @@ class WatchedBoard:
         time.sleep(seconds)
         while not self.onsets("sync") and now() < began_s + _SYNC_S:
             time.sleep(_SETTLE_S)
-        part, clock = "codes and sync", self.board.connection.clock
+        part, clock = "codes and sync", self.board.clock
         if lost := [each for _, each in self._heard if isinstance(each, Link)]:
             return Finding(part, "FAILED", f"The link was lost: {lost[0].detail}.")
         if [each.number for each in self.onsets("code")] != _WALK or not self.onsets("sync"):
@@ -114,14 +114,14 @@ def light(rig: RigFile, display: Display, board: WatchedBoard) -> Finding:
     part = "flip to light"
     if rig.screen.photodiode == "none":
         return Finding(part, "not measured", '[screen] photodiode is "none", so there is no patch.')
-    if not board.board.connection.has_light:
+    if not board.board.has_light:
         return Finding(part, "not measured", "There is no photodiode on the board.")
     try:
         delays_ms = measure_light(rig.screen, display, board.light_edges)
     except DeviceError as error:
         return Finding(part, "FAILED", str(error))
     frame_s = 1 / display.refresh_hz
-    error_ms = 1000 * board.board.connection.clock.error_s
+    error_ms = 1000 * board.board.clock.error_s
     usual_ms, low_ms, high_ms = median(delays_ms), min(delays_ms), max(delays_ms)
     text = (
         f"Median {usual_ms:.1f} ms, from {low_ms:.1f} to {high_ms:.1f} over {len(delays_ms)} "

@@ -4,7 +4,7 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from hardware.board import handshake, wire
+from hardware.board import driver, wire
 from hardware.board.limits import Train
 from hardware.board.pins import LIGHT
 from hardware.board.simulator import BoardSimulator
@@ -46,7 +46,7 @@ def onsets(signals, kind):
 
 
 def near(devices, times_s):
-    return pytest.approx(times_s, abs=devices.board.connection.clock.error_s + 0.002)
+    return pytest.approx(times_s, abs=devices.board.clock.error_s + 0.002)
 
 
 def test_lines_flow_at_once_each_on_its_own_device_or_pin(connect):
@@ -220,5 +220,5 @@ class Bootloader(BoardSimulator):
 
 
 def test_a_bootloader_is_left_in_peace_until_it_has_started_the_firmware(connect, monkeypatch):
-    monkeypatch.setattr(handshake, "_HELLOS_S", (0.0,))
+    monkeypatch.setattr(driver, "_HELLOS_S", (0.0,))
     assert "Mega 2560" in connect(Bootloader())[1].board.identity

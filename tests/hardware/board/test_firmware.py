@@ -7,7 +7,7 @@ import pytest
 
 from hardware.board import wire
 from hardware.board.limits import LIMITS, TRAIN_SLOTS
-from hardware.board.pins import LIGHT, TIMED, pins_for
+from hardware.board.pins import LIGHT, PINS, TIMED
 from hardware.board.simulator import BoardSimulator
 from hardware.board.wire import Frame, Refusal
 from tests.helpers.arduino import Arduino
@@ -70,7 +70,7 @@ def test_a_pulse_cannot_be_stretched_by_another_and_does_not_hold_up_other_pins(
 
 @pytest.mark.parametrize("use", LIMITS)
 def test_length_and_duty_are_capped_and_the_budget_comes_back(host, use):
-    pin, limits = pins_for(use)[0], LIMITS[use]
+    pin, limits = PINS[use][0], LIMITS[use]
     longest_ms = 1000 * limits.max_pulse_s
     host.say(Frame(wire.CAP, TIMED.index(pin), 0xFFFFFFFF))  # a cap cannot be raised
     for count, ms in enumerate((0, longest_ms + 0.001, 1e9), 1):

@@ -11,7 +11,7 @@ import pytest
 
 from hardware.board import limits, wire
 from hardware.board.limits import LIMITS, OutputSchedule, Train
-from hardware.board.pins import ANALOGUE, TIMED, pins_for
+from hardware.board.pins import ANALOGUE, PINS, TIMED
 from hardware.board.simulator import BoardSimulator
 from hardware.board.trains import SimulatedTrains
 from hardware.board.wire import Frame, Refusal
@@ -54,7 +54,7 @@ def keep_busy(host, draw, ms):
 
 def test_every_edge_is_within_50_microseconds_while_all_else_runs(host):
     board, draw = host.board, random.Random(1)
-    pins = [pin for pin in pins_for("output") if pin in board.pins]
+    pins = [pin for pin in PINS["output"] if pin in board.pins]
     host.say(EVERY_INPUT, Frame(wire.SYNC, 0, 1), ms=400)
     # On a Mega, the edges of the other outputs slide past those of the first two.
     rates_hz, start_s = dict(zip(pins, (300, 300, 300.1, 299.9), strict=False)), host.now_s + 0.02

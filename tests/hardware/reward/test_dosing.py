@@ -8,7 +8,7 @@ import pytest
 from pydantic import ValidationError
 
 from hardware.board import wire
-from hardware.board.pins import pins_for
+from hardware.board.pins import PINS
 from hardware.board.simulator import BoardSimulator
 from hardware.errors import DeviceError
 from hardware.reward.config import RewardConfig
@@ -69,7 +69,7 @@ def test_the_greediest_use_of_the_caps_never_trips_the_duty_cap(kind, size):
     board.step(0, wire.Frame(wire.HELLO).encode())
     for n in range(5 * count):
         start_s = 60 * (n // count) + (n % count) * (seconds + 0.001)
-        frame = wire.Frame(wire.PULSE, n + 1, wire.pulse_value(pins_for(kind)[0], seconds))
+        frame = wire.Frame(wire.PULSE, n + 1, wire.pulse_value(PINS[kind][0], seconds))
         said = board.step(start_s, frame.encode())
         assert wire.REFUSED not in [answer.kind for answer in parser.feed(said)]
     assert len(board.take_flows()) == 5 * count > 0

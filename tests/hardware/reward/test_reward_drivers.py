@@ -5,12 +5,12 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from hardware.board import handshake
+from hardware.board import driver
 from hardware.clock import now
 from hardware.errors import DeviceError
 from hardware.reward import newera, open_reward
 from hardware.reward.config import RewardConfig
-from hardware.reward.dosing import dosing, fit_valve
+from hardware.reward.dosing import SIMULATED_CURVES, dosing, fit_valve
 from hardware.reward.newera_wire import packet
 from hardware.signals import Delivery, Link
 from tests.helpers.listening import until
@@ -134,7 +134,11 @@ def test_closing_stops_the_flow_and_settles_the_reward(connect, kind):
     line.close()
     assert signals.brief(1) == [(1, "unknown")]
     until(lambda: not bench.device.flowing(now()))
-    assert bench.device.total_ml < 0.1
+    if kind == "newera":
+        assert bench.device.total_ml < 0.1
+    else:
+        [open_s] = [act.duration_s for act in bench.device.acts if act.kind == "valve"]
+        assert SIMULATED_CURVES[kind].ml(1000 * open_s) < 0.1
 
 
 def test_the_controller_may_call_back_from_a_signal(connect):
@@ -164,7 +168,7 @@ def test_an_uncalibrated_valve_pays_nothing_but_can_be_calibrated(connect):
     [("solenoid", "newera", "No reward board"), ("newera", "solenoid", "No New Era pump")],
 )
 def test_the_wrong_device_is_reported_and_gives_nothing(connect, monkeypatch, kind, other, message):
-    monkeypatch.setattr(handshake, "_BOOT_S", 0.1)
+    monkeypatch.setattr(driver, "_BOOT_S", 0.1)
     monkeypatch.setattr(newera, "REPLY_TIMEOUT_S", 0.1)
     with running(reward_simulator(RewardConfig(simulates=other))) as bench:
         with pytest.raises(DeviceError, match=message):

@@ -66,7 +66,7 @@ def test_a_volume_fits_four_digits_and_is_never_zero():
             number(value)
 
 
-def test_the_simulated_pump_speaks_basic_mode_with_its_alarm_and_errors():
+def test_the_simulated_pump_answers_in_basic_mode_with_its_alarm_and_errors():
     pump = SyringePumpSimulator()
     for request, reply in [
         (b"", b"00A?R"),
@@ -77,8 +77,8 @@ def test_the_simulated_pump_speaks_basic_mode_with_its_alarm_and_errors():
         (b"RUN", b"00I"),
         (b"DIA 10", b"00I?NA"),
     ]:
-        assert pump.step(0, request + b"\r") == b"\x02" + reply + b"\x03"
-    assert pump.step(1000, b"5STP\r") == b""
+        assert pump.step(0, packet(request.decode())) == b"\x02" + reply + b"\x03"
+    assert pump.step(1000, packet("5STP")) == b""
     assert pump.flowing(1000)
 
 

@@ -32,7 +32,7 @@ class Wire:
             self.ms += 1000
             self.panel.step(self.ms / 1000, b"")
         self.sent, self.contacts = [], []
-        self.conversation = PanelConnection(make, self.sent.append)
+        self.conversation = PanelConnection(make(), self.sent.append)
 
     def run(self, ms, damage=lambda data: data):
         for _ in range(ms):
