@@ -43,7 +43,7 @@ class Agent:
         self.model = resolve_one(model)
         refuse_unknown_parameters(parameters, [self.model])
         values = dict(zip(self.model.parameters, self.model.values(parameters), strict=True))
-        self._learner = Learner(self.model, values, block_trials)
+        self._learner = Learner(self.model, values, block_trials=block_trials)
         self._pair: list[str] = []  # the block's stimuli so far, for a model of one pair
         self._forced: list[tuple[float, Columns]] = []  # forced trials, until the pair is known
 
@@ -65,18 +65,18 @@ class Agent:
     def _learn_forced_trials(self) -> None:
         waiting, self._forced = self._forced, []
         for reward, trial in waiting:
-            self._learner.learn(self._offer(self._pair, trial), 0, reward, trial)
+            self._learner.learn(self._offer(self._pair, trial), 0, reward, trial.get)
 
     def probabilities(self, options: Sequence[str], trial: Columns | None = None) -> list[float]:
         """The probability of choosing each option. This changes no state."""
         trial = trial or _NO_COLUMNS
-        logs = self._learner.log_probabilities(self._offer(options, trial), trial)
+        logs = self._learner.log_probabilities(self._offer(options, trial), trial.get)
         return [math.exp(log) for log in logs]
 
     def value(self, option: str, trial: Columns | None = None) -> float:
         """What the option is now worth to the model, or NaN if the model has no values."""
         trial = trial or _NO_COLUMNS
-        return self._learner.value(self._offer([option], trial)[0], trial)
+        return self._learner.value(self._offer([option], trial)[0], trial.get)
 
     def learn(
         self,
@@ -101,7 +101,7 @@ class Agent:
             if len(options) == 1:
                 self._forced.append((reward, trial))
                 return
-        self._learner.learn(self._offer(options, trial, sides), chosen, reward, trial)
+        self._learner.learn(self._offer(options, trial, sides), chosen, reward, trial.get)
 
     def _note_pair(self, options: Sequence[str]) -> None:
         if len(self._pair) < 2:

@@ -29,6 +29,7 @@ from analysis.parallel import map_work
 from analysis.table import tidy
 
 _MANY_GROUPS = 32  # with fewer, groups alone would leave cores idle and the progress bar still
+_FOR_SEARCHING = ("method", "bounds", "priors", "starts", "folds")
 
 
 def fit(
@@ -72,9 +73,7 @@ def fit(
     parts = [history[each] for each in rows]
     as_fitted = [model_for(each, settings, history) for each in models]
     if at is not None:
-        if any(
-            (settings.method, settings.bounds, settings.priors, settings.starts, settings.folds)
-        ):
+        if any(getattr(settings, name) for name in _FOR_SEARCHING):
             raise InputError(
                 "--at fits nothing, so leave out the method, bounds, priors, starts and folds."
             )
@@ -82,9 +81,8 @@ def fit(
         refuse_unknown_parameters([n for n in at if n != base_name(n)], as_fitted)
         groups = (GroupFitter(part, settings) for part in parts)
         scores = [[group.score(each, at) for each in models] for group in groups]
-        return fits_table(
-            keys, scores, columns_for(as_fitted, replace(settings, intervals=False)), notes
-        )
+        columns = columns_for(as_fitted, replace(settings, intervals=False))
+        return fits_table(keys, scores, columns, notes)
 
     if settings.folds:
         for part in parts:

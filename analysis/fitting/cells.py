@@ -1,20 +1,21 @@
 """The fits of Costa et al. 2016: one per session, reward schedule and phase."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from analysis.arrays import Floats
+from analysis.arrays import Integers
 from analysis.errors import InputError
 from analysis.fitting.conditions import encode_for_fit
 from analysis.fitting.group import GroupFitter, Row, columns_for
 from analysis.fitting.inputs import compile_for, fits_table, split, usable_models, workers_for
-from analysis.fitting.prediction import Predictions, rows_of_model, settings_of, with_columns
+from analysis.fitting.prediction import rows_of_model, settings_of, trace_columns, with_columns
 from analysis.fitting.settings import FitSettings
 from analysis.models import Model, Name, Names, resolve, resolve_one
 from analysis.models.history import ChoiceHistory
@@ -39,74 +40,64 @@ def with_cells(trials: pd.DataFrame) -> pd.DataFrame:
     trials = with_reversals(trials)
     if "phase" in trials and "recorded_phase" not in trials:
         trials["recorded_phase"] = trials["phase"]
-    block = np.cumsum(block_starts(trials)) - 1
+    opens = block_starts(trials)
+    firsts, block = np.flatnonzero(opens), np.cumsum(opens) - 1
     lengths = np.bincount(block)
     counts = np.bincount(lengths)
     full_length = np.full(len(trials), np.flatnonzero(counts == counts.max())[-1], float)
     if "block_trials" in trials:
         stated = pd.to_numeric(trials["block_trials"], errors="coerce").to_numpy(float)
         full_length = np.where(np.isnan(stated), full_length, stated)
-    position = np.arange(len(trials)) - (np.cumsum(lengths) - lengths)[block] + 1
+    position = np.arange(len(trials)) - firsts[block] + 1
     return trials.assign(
-        schedule=_schedules(trials, block),
+        schedule=np.array(_schedules(trials, block, firsts), object).take(block),
         phase=np.where(position >= trials["split"].to_numpy(), REVERSAL, ACQUISITION),
         full_block=lengths[block] >= np.maximum(full_length, 2),
     )
 
 
-def _schedules(trials: pd.DataFrame, block: NDArray[Any]) -> NDArray[Any]:
-    firsts = np.flatnonzero(np.diff(block, prepend=-1))
+def _schedules(trials: pd.DataFrame, block: Integers, firsts: Integers) -> list[str]:
+    """Each block's schedule."""
     if {"p_chosen", "p_unchosen"} <= set(trials.columns):
         chances = np.sort(trials[["p_chosen", "p_unchosen"]].to_numpy(float))
         chances[np.isnan(chances[:, 1])] = np.nan  # a forced trial gives only one of the two
         pairs = 100 * pd.DataFrame(chances).groupby(block).first().to_numpy()
-        names = ["unknown" if np.isnan(a + b) else f"{b:.4g}/{a:.4g}" for a, b in pairs]
-    elif "schedule" in trials:
-        names = ["unknown" if pd.isna(x) else str(x) for x in trials["schedule"].iloc[firsts]]
-    else:
-        names = ["unknown"] * len(firsts)
-    return np.array(names, object).take(block)
+        return ["unknown" if np.isnan(a + b) else f"{b:.4g}/{a:.4g}" for a, b in pairs]
+    if "schedule" in trials:
+        return ["unknown" if pd.isna(x) else str(x) for x in trials["schedule"].iloc[firsts]]
+    return ["unknown"] * len(firsts)
 
 
-@dataclass(frozen=True)
-class _Session:
+class _Session(NamedTuple):
     history: ChoiceHistory
     schedule: NDArray[Any]  # "" in a block that is not full
-    is_reversal: NDArray[np.bool_]
+    phase: NDArray[Any]
 
     def cells(
-        self,
-        model: Model,
-        settings: FitSettings,
-        phases: bool,
-        values_for: Callable[[str, str, GroupFitter], Floats],
-    ) -> Iterator[tuple[NDArray[np.intp], GroupFitter, Floats]]:
-        """Each cell's rows, group and parameters. A reversal cell depends on the one before it."""
+        self, model: Model, settings: FitSettings, known: Mapping[Any, Row] | None = None
+    ) -> Iterator[tuple[Integers, GroupFitter, Row]]:
+        """Each cell's rows, group and fit: a new one, or that `known` by schedule and phase."""
+        free = model.fixing(settings.fix)
         for schedule in sorted(set(self.schedule) - {""}, key=_richest_first):
             inside = self.schedule == schedule
-            scored = inside & ~self.is_reversal if phases else inside
-            group = self._scoring(scored, inside, settings)
-            values = values_for(schedule, ACQUISITION if phases else WHOLE, group)
-            yield np.flatnonzero(scored), group, values
-            if not phases:
-                continue
-            scored = inside & self.is_reversal
-            if model.name in _HANDS_OVER:
+            end = np.flatnonzero(inside)[-1] + 1
+            fit: Row = {}
+            for phase in (WHOLE,) if self.phase[0] == WHOLE else (ACQUISITION, REVERSAL):
+                scored = inside & (self.phase == phase)
                 rows = np.flatnonzero(scored)
-                held = group.likelihood(model.fixing(settings.fix)).trace(values)
-                start = np.column_stack([held[place, "value"][rows] for place in range(2)])
-                after = replace(self.history[rows], start=start)
-                group = GroupFitter(after, replace(settings, carry_over=False))
-            else:
-                group = self._scoring(scored, inside, settings)
-            yield np.flatnonzero(scored), group, values_for(schedule, REVERSAL, group)
+                if phase != REVERSAL or model.name not in _HANDS_OVER:
+                    group = GroupFitter(replace(self.history, selected=scored)[:end], settings)
+                else:  # `group` and `fit` are still those of the acquisition
+                    held = group.likelihood(free).trace(_values(free, fit))
+                    start = np.column_stack([held[place, "value"][rows] for place in range(2)])
+                    after = replace(self.history[rows], start=start)
+                    group = GroupFitter(after, replace(settings, carry_over=False))
+                fit = group.fit(model) if known is None else known.get((schedule, phase), {})
+                yield rows, group, fit | {"schedule": schedule, "phase": phase}
 
-    def _scoring(
-        self, scored: NDArray[Any], inside: NDArray[Any], settings: FitSettings
-    ) -> GroupFitter:
-        """The session up to the end of the schedule's last block, with only some trials scored."""
-        end = np.flatnonzero(inside)[-1] + 1
-        return GroupFitter(replace(self.history[:end], selected=scored[:end]), settings)
+
+def _values(model: Model, fit: Row) -> list[float]:
+    return [float(fit.get(name, np.nan)) for name in model.parameters]
 
 
 def _richest_first(schedule: str) -> tuple[float, str]:
@@ -115,12 +106,11 @@ def _richest_first(schedule: str) -> tuple[float, str]:
 
 
 def _sessions(
-    trials: pd.DataFrame, history: ChoiceHistory
-) -> tuple[pd.DataFrame, list[NDArray[np.intp]], list[_Session]]:
+    trials: pd.DataFrame, history: ChoiceHistory, rows: Sequence[Integers], phases: bool
+) -> list[_Session]:
     schedule = np.where(trials["full_block"], trials["schedule"].to_numpy(object), "")
-    is_reversal = (trials["phase"] == REVERSAL).to_numpy(bool)
-    keys, rows = split(trials, SESSION)
-    return keys, rows, [_Session(history[r], schedule[r], is_reversal[r]) for r in rows]
+    phase = trials["phase"].to_numpy(str) if phases else np.full(len(trials), WHOLE)
+    return [_Session(history[each], schedule[each], phase[each]) for each in rows]
 
 
 def _why_unusable(history: ChoiceHistory, phases: bool, model: Model) -> str | None:
@@ -161,14 +151,15 @@ def fit_cells(
             "No block is complete, and the paper's fits leave short blocks out. "
             "Fit by subject,session instead."
         )
-    keys, _, sessions = _sessions(trials, history)
+    keys, rows = split(trials, SESSION)
+    sessions = _sessions(trials, history, rows, phases)
     if short := sum(len(np.unique(s.history.block[s.schedule == ""])) for s in sessions):
         notes.append(f"Blocks left out for being short: {short:,}.")
     if (trials["schedule"] == "unknown").any():
         notes.append("Blocks with no reward probabilities count as one schedule, 'unknown'.")
     compile_for(models, history)
     results = map_work(
-        partial(_fit_session, models, settings, phases),
+        partial(_fit_session, models, settings),
         sessions,
         scheduler=scheduler,
         progress="Fitting" if progress else None,
@@ -178,20 +169,9 @@ def fit_cells(
     return fits_table(keys, results, ["schedule", "phase", *columns], notes)
 
 
-def _fit_session(
-    models: Sequence[Model], settings: FitSettings, phases: bool, session: _Session
-) -> list[Row]:
-    cells: dict[tuple[str, str], list[Row]] = {}
-
-    def fitted(model: Model, schedule: str, phase: str, group: GroupFitter) -> Floats:
-        row = {"schedule": schedule, "phase": phase} | group.fit(model)
-        row["settings"] = settings.for_predicting()
-        cells.setdefault((schedule, phase), []).append(row)
-        return np.array([row.get(name, np.nan) for name in model.fixing(settings.fix).parameters])
-
-    for model in models:
-        list(session.cells(model, settings, phases, partial(fitted, model)))
-    return [row for rows in cells.values() for row in rows]
+def _fit_session(models: Sequence[Model], settings: FitSettings, session: _Session) -> list[Row]:
+    by_cell = zip(*(session.cells(model, settings) for model in models), strict=True)
+    return [fit | {"settings": settings.for_predicting()} for cell in by_cell for *_, fit in cell]
 
 
 def predict_cells(
@@ -210,20 +190,14 @@ def predict_cells(
     model = resolve_one(model)
     own = rows_of_model(fits, model)
     history, settings = encode_for_fit(trials, [model], settings_of(own, start_value, carry_over))
-    cells = own[[*SESSION, "schedule", "phase"]].astype(str).to_numpy()
-    estimates: Floats = own[list(model.parameters)].to_numpy(float)
-    known: dict[tuple[Any, ...], Floats] = dict(zip(map(tuple, cells), estimates, strict=True))
-    phases = not (own["phase"] == WHOLE).any()
-    missing = np.full(len(model.parameters), np.nan)
-
-    def fitted(key: tuple[Any, ...], schedule: str, phase: str, _: GroupFitter) -> Floats:
-        return known.get((*key, schedule, phase), missing)
-
-    predictions = Predictions(history)
-    keys, rows, sessions = _sessions(trials, history)
-    labels = map(tuple, keys.astype(str).to_numpy())
-    for key, at, session in zip(labels, rows, sessions, strict=True):
-        for cell, group, values in session.cells(model, settings, phases, partial(fitted, key)):
-            trace = group.likelihood(model).trace(values)
-            predictions.add(at[cell], trace, group.history.selected)
-    return with_columns(trials, predictions.table(trials))
+    known: defaultdict[Any, dict[Any, Row]] = defaultdict(dict)
+    for fit in own.to_dict("records"):
+        known[str(fit["subject"]), str(fit["session"])][str(fit["schedule"]), fit["phase"]] = fit
+    keys, rows = split(trials, SESSION)
+    sessions = _sessions(trials, history, rows, phases=not (own["phase"] == WHOLE).any())
+    traces = []
+    for key, at, session in zip(keys.astype(str).to_numpy(), rows, sessions, strict=True):
+        for cell, group, fit in session.cells(model, settings, known[tuple(key)]):
+            trace = group.likelihood(model).trace(_values(model, fit))
+            traces.append((at[cell], {n: x[group.history.selected] for n, x in trace.items()}))
+    return with_columns(trials, trace_columns(trials, history, traces))

@@ -47,14 +47,10 @@ def call_kernel(typing: Any, address: Any, arguments: Any) -> Any:
     """Call the C function at an address, with a tuple of integers and of arrays, as pointers."""
 
     def generate(context: Any, builder: Any, signature: Any, given: Any) -> Any:
-        words = [
-            context.make_array(kind)(context, builder, x).data
-            if isinstance(kind, numba.types.Array)
-            else x
-            for kind, x in zip(
-                arguments, numba.core.cgutils.unpack_tuple(builder, given[1]), strict=True
-            )
-        ]
+        words = numba.core.cgutils.unpack_tuple(builder, given[1])
+        for i, kind in enumerate(arguments):
+            if isinstance(kind, numba.types.Array):
+                words[i] = context.make_array(kind)(context, builder, words[i]).data
         kind = ir.FunctionType(ir.VoidType(), [word.type for word in words])
         builder.call(builder.inttoptr(given[0], kind.as_pointer()), words)
         return context.get_dummy_value()
@@ -206,10 +202,7 @@ def _judge(lane: Any, cost: float, u: Floats, slope: Floats, ahead: Floats) -> f
 
 
 def _descend(
-    address: int,
-    steps: Any,
-    inputs: Floats,
-    state_size: int,
+    kernel: tuple[int, ...],
     space: Floats,
     held: int,
     tolerance: float,
@@ -225,6 +218,7 @@ def _descend(
     Hessian, or zeros, and is improved in place. Earlier rows are minima that are known already. A
     descent into a minimum that has been found stops early, and its cost stays NaN.
     """
+    address, count, steps, inputs, state_size = kernel
     k = len(space)
     values, sums = np.empty((k, LANES)), np.empty((1 + k, LANES))
     state, work = np.empty((state_size + LANES, 1)), np.empty((k + 4, k))
@@ -247,7 +241,7 @@ def _descend(
             busy |= lane.start >= 0
         if not busy:
             return
-        call_kernel(address, (values, sums, len(steps), steps, inputs, state, 0))
+        call_kernel(address, (values, sums, count, steps, inputs, state, 0))
         for n in range(LANES):
             lane, ahead = lanes[n], aheads[n]
             if lane.start < 0:
@@ -283,10 +277,8 @@ def _descend(
 def compiled_descent() -> Callable[..., None]:
     whole, number = numba.int64, numba.float64
     vector, matrix = number[::1], number[:, ::1]
-    signature = numba.void(
-        *(whole, numba.int32[:, ::1], matrix, whole, matrix, whole, number, whole),
-        *(vector, matrix, matrix, number[:, :, ::1]),
-    )
+    problem = (numba.types.UniTuple(whole, 5), matrix, whole, number, whole)
+    signature = numba.void(*problem, vector, matrix, matrix, number[:, :, ::1])
     descend: Callable[..., None]
     descend = numba.njit(signature, cache=True, nogil=True, error_model="numpy")(_descend)
     return descend

@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from analysis.arrays import Floats
 from analysis.fitting.conditions import assign_folds, model_for
 from analysis.fitting.profile import Profile
-from analysis.fitting.search import Minimum, Search
+from analysis.fitting.search import Search
 from analysis.fitting.settings import FitSettings
 from analysis.models import Model, Parameter, contained_in
 from analysis.models.definition import base_name
@@ -35,14 +34,12 @@ class GroupFitter:
         self.history, self.settings = history, settings
         self.n_trials = int(history.scored.sum())
         self._steps: dict[Any, StepTable] = {}
-        self._optima: dict[tuple[str, ...], tuple[Search, list[Minimum]]] = {}
+        self._searches: dict[tuple[str, ...], Search] = {}
 
     def likelihood(self, model: Model) -> Likelihood:
         """The likelihood of the model as it is given, whatever the settings fix or vary."""
-        settings = self.settings
-        return Likelihood(
-            model, self.history, settings.start_value, settings.carry_over, self._steps
-        )
+        start, carry_over = self.settings.start_value, self.settings.carry_over
+        return Likelihood(model, self.history, start, carry_over, self._steps)
 
     def score(self, model: Model, parameters: Mapping[str, float]) -> Row:
         """The row for given parameters."""
@@ -54,24 +51,22 @@ class GroupFitter:
         estimates = dict(zip(model.parameters, values, strict=True))
         return self._row(likelihood, "given", loglik, flags) | estimates
 
-    def fit(self, unvaried: Model) -> Row:
+    def fit(self, model: Model) -> Row:
         """The row for the best parameters."""
-        method = self.settings.method_for(unvaried)
         settings = self.settings
-        model = model_for(unvaried, settings, self.history)
-        search, optima = self._search(unvaried, model, method)
-        values = search.values(optima[0].u)
-        if optima[0].cost == math.inf:
-            reason = f"{FAILED}: the likelihood is zero or undefined at every start"
-            cause = search.likelihood.why_undefined(values)
-            return self._row(
-                search.likelihood, method, math.nan, [f"{reason} ({cause})" if cause else reason]
-            )
-        profile = Profile(search, optima)
-        estimates = {}
+        method = settings.method_for(model)
+        model = model_for(model, settings, self.history)
+        search = self._search(model, method)
+        likelihood, values = search.likelihood, list(search.best.values())
+        if search.optima[0].cost == math.inf:
+            flag = f"{FAILED}: the likelihood is zero or undefined at every start"
+            if cause := likelihood.why_undefined(values):
+                flag += f" ({cause})"
+            return self._row(likelihood, method, math.nan, [flag])
+        profile = Profile(search)
+        estimates = dict(search.best)
         flags = []
-        for i, (name, value) in enumerate(zip(model.parameters, values.tolist(), strict=True)):
-            estimates[name] = value
+        for i, (name, value) in enumerate(search.best.items()):
             if settings.intervals:
                 estimates[f"{name}_low"] = profile.end(i, -1)
                 estimates[f"{name}_high"] = profile.end(i, +1)
@@ -82,55 +77,47 @@ class GroupFitter:
                 flags.append(f"{name} {UNCONSTRAINED if flat else REPEATS_PRIOR}")
         if search.has_steps:
             flags.append(STEPPED)
-        if model.varied:
-            estimates["p_equal"] = self._p_equal(unvaried, model)
+        if model.unvaried:
+            estimates["p_equal"] = self._p_equal(model.unvaried, model)
         if settings.folds:
-            estimates["heldout_loglik"] = self._heldout(unvaried, model, method, settings.folds)
-        return self._row(search.likelihood, method, search.likelihood(values)[0], flags) | estimates
+            estimates["heldout_loglik"] = self._heldout(model, method, settings.folds)
+        return self._row(likelihood, method, likelihood(values)[0], flags) | estimates
 
-    def _best(self, unvaried: Model, model: Model, method: str) -> dict[Any, float]:
-        search, optima = self._search(unvaried, model, method)
-        return dict(zip(model.parameters, search.values(optima[0].u), strict=True))
-
-    def _search(self, unvaried: Model, model: Model, method: str) -> tuple[Search, list[Minimum]]:
-        if (key := (model.family, model.name, method, *model.parameters)) not in self._optima:
+    def _search(self, model: Model, method: str) -> Search:
+        if (key := (model.family, model.name, method, *model.parameters)) not in self._searches:
             parameters = replace(self.settings, method=method).parameters_of(model)
-            search = Search(self.likelihood(model), list(parameters.values()))
-            starts = self._special_cases(unvaried, model, method)
-            self._optima[key] = search, search.optima(self.settings.starts, starts)
-        return self._optima[key]
+            starts = self.settings.starts, self._special_cases(model, method)
+            self._searches[key] = Search(self.likelihood(model), parameters, *starts)
+        return self._searches[key]
 
-    def _special_cases(self, unvaried: Model, model: Model, method: str) -> list[Floats]:
+    def _special_cases(self, model: Model, method: str) -> list[list[float]]:
         """The best fit of each model that this one contains, so that it can never do worse."""
-        if model.varied:
-            best = self._best(unvaried, unvaried.fixing(self.settings.fix), method)
-            return [np.array([best[base_name(name)] for name in model.parameters])]
+        if model.unvaried:
+            best = self._search(model.unvaried, method).best
+            return [[best[base_name(name)] for name in model.parameters]]
         starts = []
         for inner, setting in contained_in(model) if method == "ml" else ():
-            fixed = inner.fixing(self.settings.fix)
-            best = self._best(inner, fixed, "ml") | dict(fixed.fixed)
-            starts.append(np.array([best.get(setting[p], setting[p]) for p in model.parameters]))
+            inner = inner.fixing(self.settings.fix)
+            values: dict[Any, Any] = {**self._search(inner, "ml").best, **inner.fixed}
+            starts.append([values.get(setting[name], setting[name]) for name in model.parameters])
         return starts
 
-    def _p_equal(self, unvaried: Model, model: Model) -> float:
+    def _p_equal(self, same: Model, varied: Model) -> float:
         """The likelihood-ratio test of the varied model against one value for all levels."""
         from scipy.special import chdtrc
 
-        same = unvaried.fixing(self.settings.fix)
-        before, after = (self._search(unvaried, each, "ml")[1][0].cost for each in (same, model))
-        extra = len(model.parameters) - len(same.parameters)
+        before, after = (self._search(each, "ml").optima[0].cost for each in (same, varied))
+        extra = len(varied.parameters) - len(same.parameters)
         return float(chdtrc(extra, 2 * max(before - after, 0))) if extra else math.nan
 
-    def _heldout(self, unvaried: Model, model: Model, method: str, folds: int) -> float:
+    def _heldout(self, model: Model, method: str, folds: int) -> float:
         """The log-likelihood per trial of each fold under a fit to the others. All trials teach."""
-        history = self.history
         fold = assign_folds(self.history, folds)
         total = 0.0
         for held in range(folds):
-            rest = GroupFitter(replace(history, selected=fold != held), self.settings)
-            values = list(rest._best(unvaried, model, method).values())
-            own = GroupFitter(replace(history, selected=fold == held), self.settings)
-            total += own.likelihood(model)(values)[0]
+            rest = GroupFitter(replace(self.history, selected=fold != held), self.settings)
+            own = GroupFitter(replace(self.history, selected=fold == held), self.settings)
+            total += own.likelihood(model)(list(rest._search(model, method).best.values()))[0]
         return total / self.n_trials
 
     def _row(self, likelihood: Likelihood, method: str, loglik: float, flags: Sequence[str]) -> Row:

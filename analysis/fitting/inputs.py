@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from analysis.arrays import Integers
 from analysis.errors import InputError
 from analysis.fitting.descent import compiled_descent
 from analysis.fitting.group import Row, columns_for
@@ -56,7 +56,7 @@ def by_columns(trials: pd.DataFrame, by: By, models: Sequence[Model]) -> list[st
     return list(dict.fromkeys(found))
 
 
-def split(trials: pd.DataFrame, by: Sequence[str]) -> tuple[pd.DataFrame, list[NDArray[np.intp]]]:
+def split(trials: pd.DataFrame, by: Sequence[str]) -> tuple[pd.DataFrame, list[Integers]]:
     """Each group's labels and row numbers, in order of appearance. An empty label is a group."""
     codes: Any = np.zeros(len(trials), np.intp)
     for name in by:

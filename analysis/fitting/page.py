@@ -2,8 +2,10 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from importlib.metadata import version
+from itertools import product
+from operator import call
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +21,6 @@ from analysis.fitting.inputs import split
 from analysis.fitting.settings import FitSettings
 from analysis.fitting.simulation import GroupDesign, reward_chances
 from analysis.models import Model, Names, resolve
-from analysis.models.history import ChoiceHistory
 from analysis.pages import (
     GREY,
     PALETTE,
@@ -58,9 +59,8 @@ def write_comparison(
     trials = tidy(trials)
     by_name = {model.name: model for model in resolve(models)}
     best = [by_name[name] for name in ranking["model"][:_BEST]]
-    page = _ComparisonPanels(
-        trials, fits, ranking, best, options, {"jobs": jobs, "scheduler": scheduler}
-    )
+    running = {"jobs": jobs, "scheduler": scheduler}
+    page = _ComparisonPanels(trials, fits, ranking, best, options, running)
     panels = [
         make_panel("ranking", "Ranking", page.ranked),
         make_panel("parameters", f"Parameters of {best[0].name}", page.parameters),
@@ -95,9 +95,8 @@ class _ComparisonPanels:
         found = []
         for rows, *fitted in zip(scored, *own, strict=True):
             if all(np.isfinite(row["loglik"]) for row in fitted):
-                design = GroupDesign(
-                    history[rows], None if chances is None else chances[rows], settings
-                )
+                own_chances = None if chances is None else chances[rows]
+                design = GroupDesign(history[rows], own_chances, settings)
                 found.append((design, {row["model"]: row for row in fitted}))
         return found
 
@@ -130,16 +129,14 @@ class _ComparisonPanels:
         names = [name for name in fits if f"{name}_low" in fits]
         if not names:
             raise LeftOut(f"{model.name} has no free parameters.")
-        labels = fits[by].astype(str).agg(" ".join, axis=1) if by else ["all"]
+        labels = fits[by].astype(str).agg(" ".join, axis=1).str[:14] if by else ["all"]
         figure, panes = new_figure(len(names), columns=4, width_in=2.7, height_in=2.4)
         for axes, name in zip(panes, names, strict=True):
             axes.vlines(fits.index, fits[f"{name}_low"], fits[f"{name}_high"], PALETTE[0], lw=0.8)
             axes.plot(fits[name], linestyle="", markersize=5 if len(fits) < 40 else 2, **look(0))
             axes.set(title=name, xlim=(-0.6, len(fits) - 0.4))
             if len(fits) <= 8:
-                axes.set_xticks(
-                    fits.index, [label[:14] for label in labels], rotation=40, ha="right"
-                )
+                axes.set_xticks(fits.index, labels, rotation=40, ha="right")
             else:
                 axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
                 axes.set_xlabel(f"{', '.join(by)}, in order")
@@ -159,15 +156,14 @@ class _ComparisonPanels:
         repeats = range(min(max(_TRIALS // total, 1), _MOST_RUNS))
         curves = {"Real": choice_curves((design.history, design.chances) for design, _ in groups)}
         for model in self.best:
-            runs = [
-                (d, model, fits[model.name], [g, r])
-                for g, (d, fits) in enumerate(groups)
-                for r in repeats
-            ]
-            played = map_work(_play, runs, jobs=1, progress=f"Simulating {model.name}")
-            curves[model.name] = choice_curves(
-                zip(played, (run[0].chances for run in runs), strict=True)
-            )
+            runs, chances = [], []
+            for (g, (design, fits)), r in product(enumerate(groups), repeats):
+                varied = model_for(model, design.settings, design.history)
+                values = [fits[model.name][name] for name in varied.parameters]
+                runs.append(partial(design.simulate, varied, values, [g, r]))
+                chances.append(design.chances)
+            played = map_work(call, runs, jobs=1, progress=f"Simulating {model.name}")
+            curves[model.name] = choice_curves(zip(played, chances, strict=True))
         data = pd.concat(curves, names=["source"]).reset_index(level=0)
         figure, panes = new_figure(data["measure"].nunique())
         for axes, (measure, own) in zip(panes, data.groupby("measure", sort=False), strict=True):
@@ -200,15 +196,14 @@ class _ComparisonPanels:
         if len(self.best) > 1:
             plans += [(model, self.best, False) for model in self.best]
         runs = [
-            (design, player, fits[player.name], fitters, scatters, [p, r])
+            partial(design.recover, player, fits[player.name], fitters, scatters, [p, r])
             for p, (player, fitters, scatters) in enumerate(plans)
             for r, (design, fits) in enumerate(picked)
         ]
         running = self.running if count * mean_length > _TRIALS / 2 else self.running | {"jobs": 1}
-        results = map_work(_recover, runs, progress="Recovering", **running)
-        points = [
-            (n, x, rows[0].get(n)) for truth, rows in results[:count] for n, x in truth.items()
-        ]
+        results = map_work(call, runs, progress="Recovering", **running)
+        scattered = results[:count]
+        points = [(n, x, rows[0].get(n)) for truth, rows in scattered for n, x in truth.items()]
         data = pd.DataFrame(points, columns=["parameter", "true", "recovered"])
         winners = [
             min(rows, key=lambda row: np.nan_to_num(row["bic"], nan=np.inf))["model"]
@@ -246,16 +241,6 @@ def _own_options(options: dict[str, Any], model: Model) -> dict[str, Any]:
     if FitSettings(**own).method_for(model) != "map":
         own.pop("priors", None)
     return own | ({"carry_over": True} if model.memory == "subject" else {})
-
-
-def _play(run: tuple[GroupDesign, Model, Row, list[int]]) -> ChoiceHistory:
-    design, model, fitted, seed = run
-    model = model_for(model, design.settings, design.history)
-    return design.simulate(model, [fitted[name] for name in model.parameters], seed)
-
-
-def _recover(run: tuple[Any, ...]) -> tuple[dict[str, float], list[Row]]:
-    return GroupDesign.recover(*run)
 
 
 def _recovery_figure(data: pd.DataFrame) -> Any:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from analysis.arrays import Floats, Integers
+from analysis.arrays import Integers
 from analysis.errors import InputError
 from analysis.fitting.by_group import group_columns
 from analysis.fitting.conditions import encode_for_fit, model_for
@@ -28,6 +28,8 @@ from analysis.spreadsheet import as_typed
 from analysis.table import tidy
 from analysis.table.cell_values import ROW, SOURCE, natural
 from analysis.table.files import read_tables
+
+Traces = list[tuple[Integers, Shown]]  # rows of a history, and what a model held on them
 
 _GIVEN_ROW = "row given to predict"
 _MOST_LABELS = 12  # with more, options' columns are named by place and not by label
@@ -65,36 +67,32 @@ def predict(
     )
     usable_models(model, history.why_unusable)
     settings.check([model], history.graded)
-    predictions = Predictions(history)
     notes: list[str] = []
     if fits is None:
         refuse_unknown_parameters(map(base_name, parameters), [model])
         varied = model_for(model, settings, history)
-        trace = (
-            GroupFitter(history, settings).likelihood(varied).trace(values_of(varied, parameters))
-        )
-        predictions.add(np.arange(len(history)), trace)
+        likelihood = GroupFitter(history, settings).likelihood(varied)
+        traces = [(np.arange(len(history)), likelihood.trace(values_of(varied, parameters)))]
     else:
-        notes = _predict_groups(done, model, fits, settings, predictions)
+        traces, notes = _predict_groups(done, history, model, fits, settings)
 
     whole = done
     if len(done) < len(trials):
         whole = marked if "notes" in trials.attrs else tidy(marked, aborted=True)
-    added = predictions.table(done).set_axis(done[_GIVEN_ROW])
-    table = with_columns(
-        *(x.reindex(range(len(trials))) for x in (whole.set_index(_GIVEN_ROW), added))
-    )
+    added = trace_columns(done, history, traces).set_axis(done[_GIVEN_ROW])
+    every = range(len(trials))
+    table = with_columns(whole.set_index(_GIVEN_ROW).reindex(every), added.reindex(every))
     table.index, table.attrs = trials.index, done.attrs | {"notes": (*done.attrs["notes"], *notes)}
     return table
 
 
 def _predict_groups(
     trials: pd.DataFrame,
+    whole: ChoiceHistory,
     model: Model,
     fits: pd.DataFrame,
     settings: FitSettings,
-    predictions: "Predictions",
-) -> list[str]:
+) -> tuple[Traces, list[str]]:
     # The groups' columns come before `model`, unless a spreadsheet's user has moved them.
     own = {"settings", "p_equal", *columns_for([model], FitSettings(intervals=True))}
     by = [name for name in fits if name in (*group_columns(fits), "subject", "session", "block")]
@@ -102,24 +100,25 @@ def _predict_groups(
     if {"schedule", "phase"} <= set(by) and "schedule" not in trials:
         raise InputError("These are fits by cell. Use analysis.fitting.predict_cells for them.")
     keys, rows = split(trials, by_columns(trials, by, [model]))
-    unfitted = differing = 0
+    traces = []
+    differing = 0
     for each, row in zip(rows, _matching(keys, fits, by), strict=True):
-        history = predictions.history[each]
+        history = whole[each]
         varied = model_for(model, settings, history)
         values = {name: parse_cell(row.get(name)) for name in varied.parameters}
         if not row or any(value != value for value in values.values()):
-            unfitted += 1
             continue
         trace = GroupFitter(history, settings).likelihood(varied).trace(varied.values(values))
-        predictions.add(each, trace)
+        traces.append((each, trace))
         loglik = parse_cell(row.get("loglik"))
         if parse_cell(row.get("n_trials")) == history.scored.sum() and isinstance(loglik, float):
             differing += abs(trace[None, "log_p"].sum() - loglik) > 0.01 + 1e-4 * abs(loglik)
-    if unfitted == len(rows):
+    if not traces:
         raise InputError(
             f"The fits have no values of {model.name} for any {', '.join(by) or 'group'} of these "
             "trials. Give the trials that were fitted, read with the same options."
         )
+    unfitted = len(rows) - len(traces)
     notes = [f"Groups with no fit, left empty: {unfitted:,}."] if unfitted else []
     if differing:
         notes.append(
@@ -127,7 +126,7 @@ def _predict_groups(
             "log-likelihood. If they are the trials that were fitted, read them with the same "
             "options."
         )
-    return notes
+    return traces, notes
 
 
 def _matching(keys: pd.DataFrame, fits: pd.DataFrame, by: list[str]) -> Iterator[dict[str, Any]]:
@@ -218,54 +217,39 @@ def with_columns(trials: pd.DataFrame, added: pd.DataFrame) -> pd.DataFrame:
     return table
 
 
-class Predictions:
-    """Traces of parts of a history, gathered into named columns."""
-
-    def __init__(self, history: ChoiceHistory) -> None:
-        self.history = history
-        self._shown: Shown = defaultdict(self._empty)
-
-    def _empty(self) -> Floats:
-        return np.full(len(self.history), math.nan)
-
-    def add(self, rows: Integers, trace: Shown, which: Any = slice(None)) -> None:
+def trace_columns(trials: pd.DataFrame, history: ChoiceHistory, traces: Traces) -> pd.DataFrame:
+    """The traces of parts of a tidy table's history, gathered into named columns."""
+    empty = np.full(len(history), math.nan)
+    shown: Shown = defaultdict(empty.copy)
+    for rows, trace in traces:
         for key, numbers in trace.items():
-            self._shown[key][rows] = numbers[which]
+            shown[key][rows] = numbers
+    log_p = shown[None, "log_p"]
+    columns = {"p_choice": np.exp(log_p), "log_p_choice": log_p, "prediction_error": empty}
+    places = _places(trials, history)
+    width = history.offered.shape[1]
+    passed_over = (history.offered >= 0) & (np.arange(width) != history.place[:, None])
+    other_count = np.where(history.count > 1, history.count - 1, math.nan)
+    for name in dict.fromkeys(["value", *(n for place, n in shown if place is not None)]):
+        each = np.column_stack([shown.get((i, name), empty) for i in range(width)])
+        if name != "p":
+            columns[f"{name}_chosen"] = history.of_chosen(each)
+            columns[f"{name}_unchosen"] = each.sum(axis=1, where=passed_over) / other_count
+        for suffix, there in places.items():
+            own = np.where(there.any(axis=1), each.sum(axis=1, where=there), math.nan)
+            columns[f"{'p_choice' if name == 'p' else name}_{suffix}"] = own
+    columns["prediction_error"] = history.reward - columns["value_chosen"]
+    columns |= {n: x for (place, n), x in shown.items() if place is None and n != "log_p"}
+    return pd.DataFrame(columns, trials.index)
 
-    def table(self, trials: pd.DataFrame) -> pd.DataFrame:
-        """The columns, for the tidy table whose history this is."""
-        history = self.history
-        shown = self._shown
-        log_p = self._shown[None, "log_p"]
-        columns: dict[str, Any] = {"p_choice": np.exp(log_p), "log_p_choice": log_p}
-        columns["prediction_error"] = self._empty()
-        places = self._places(trials)
-        width = history.offered.shape[1]
-        passed_over = (history.offered >= 0) & (np.arange(width) != history.place[:, None])
-        other_count = np.where(history.count > 1, history.count - 1, math.nan)
-        for name in dict.fromkeys(["value", *(n for place, n in shown if place is not None)]):
-            each = np.column_stack([shown.get((i, name), self._empty()) for i in range(width)])
-            if name != "p":
-                columns[f"{name}_chosen"] = history.of_chosen(each)
-                others = np.where(passed_over, each, 0).sum(axis=1)
-                columns[f"{name}_unchosen"] = others / other_count
-            for suffix, there in places.items():
-                own = np.where(there.any(axis=1), np.where(there, each, 0).sum(axis=1), math.nan)
-                columns[f"{'p_choice' if name == 'p' else name}_{suffix}"] = own
-        columns["prediction_error"] = history.reward - columns["value_chosen"]
-        columns |= {n: x for (place, n), x in shown.items() if place is None and n != "log_p"}
-        return pd.DataFrame(columns, trials.index)
 
-    def _places(self, trials: pd.DataFrame) -> dict[str, Any]:
-        """What the options are called in the columns' names, and where each is on each trial."""
-        history = self.history
-        on_offer = self.history.offered >= 0
-        if history.side is not None and (sides := [name for name in SIDES if name in trials]):
-            return {name: on_offer & (history.side == SIDES[name]) for name in sides}
-        if len(history.labels) <= _MOST_LABELS and not {"chosen", "unchosen"} & set(history.labels):
-            return {
-                name: history.label == history.labels.index(name) for name in sorted(history.labels)
-            }
-        numbered = [name for name in trials.columns if str(name).startswith("option_")]
-        names = np.array(history.labels, object).take(history.label)
-        return {n: on_offer & (names == trials[[n]].to_numpy(object)) for n in numbered}
+def _places(trials: pd.DataFrame, history: ChoiceHistory) -> dict[str, Any]:
+    """What the options are called in the columns' names, and where each is on each trial."""
+    on_offer, labels = history.offered >= 0, history.labels
+    if history.side is not None and (sides := [name for name in SIDES if name in trials]):
+        return {name: on_offer & (history.side == SIDES[name]) for name in sides}
+    if len(labels) <= _MOST_LABELS and not {"chosen", "unchosen"} & set(labels):
+        return {name: history.label == labels.index(name) for name in sorted(labels)}
+    numbered = [name for name in trials.columns if str(name).startswith("option_")]
+    names = np.array(labels, object).take(history.label)
+    return {n: on_offer & (names == trials[[n]].to_numpy(object)) for n in numbered}

@@ -2,14 +2,13 @@
 
 import functools
 import math
-from collections.abc import Sequence
 
 import numpy as np
 
 from analysis.arrays import Floats
-from analysis.fitting.descent import U_HIGH, U_LOW, parameter_at
+from analysis.fitting.descent import parameter_at
 from analysis.fitting.jumps import STEPPED_DROP
-from analysis.fitting.search import ROUGH, Minimum, Search
+from analysis.fitting.search import ROUGH, Minimum, Search, Space
 from analysis.models import Parameter
 
 _SMOOTH_Z, _STEPPED_Z = 1.959964, math.sqrt(2 * STEPPED_DROP)
@@ -21,16 +20,16 @@ _LOOSE = 3.0  # the curvature below which a parameter might have a second optimu
 
 
 class Profile:
-    """The intervals around the best of some optima. Each end is worked out when first asked for."""
+    """The intervals around a search's best optimum. Each end is worked out when first asked for."""
 
-    def __init__(self, search: Search, optima: Sequence[Minimum]) -> None:
+    def __init__(self, search: Search) -> None:
         self.search = search
-        self.lowest = optima[0].cost
+        self.lowest = search.optima[0].cost
         self._end_z = _STEPPED_Z if search.has_steps else _SMOOTH_Z
         drop = self._end_z**2 / 2
-        self.inside = [point for point in optima if point.cost < self.lowest + drop]
+        self.inside = [point for point in search.optima if point.cost < self.lowest + drop]
         self.rivals: list[Minimum] = []
-        for point in optima:
+        for point in search.optima:
             distinct = not self.rivals or point.cost > self.rivals[-1].cost + 0.01
             if distinct and point.cost < self.lowest + 2 * drop and len(self.rivals) < _RIVALS:
                 self.rivals.append(point)
@@ -39,10 +38,10 @@ class Profile:
     def end(self, i: int, direction: int) -> float:
         """The lower (-1) or upper (+1) end of parameter i's interval."""
         if (i, direction) not in self.ends:
-            u = self._farthest(i, direction)
+            u, (low, high) = self._farthest(i, direction), self.search.space.box
             parameter = self.search.parameters[i]
-            if self.search.space[i, U_LOW] < u < self.search.space[i, U_HIGH]:
-                self.ends[i, direction] = parameter_at(self.search.space, i, u)
+            if low[i] < u < high[i]:
+                self.ends[i, direction] = parameter_at(self.search.space.table, i, u)
             else:
                 self.ends[i, direction] = parameter.high if direction > 0 else parameter.low
         return self.ends[i, direction]
@@ -50,7 +49,7 @@ class Profile:
     def unconstrained(self, i: int) -> bool:
         """Whether the interval takes in the central 70% of the prior (under ml, of the bounds)."""
         low, high = _central_range(self.search.parameters[i])
-        estimate = parameter_at(self.search.space, i, self.inside[0].u[i])
+        estimate = parameter_at(self.search.space.table, i, self.inside[0].u[i])
         # The farther side usually settles it, which spares working out the other.
         sides = sorted([(-1, low), (1, high)], key=lambda side: -abs(side[1] - estimate))
         return all(direction * (self.end(i, direction) - x) >= 0 for direction, x in sides)
@@ -64,13 +63,11 @@ class Profile:
         point = max(self.inside, key=lambda point: direction * point.u[i])
         for _ in range(_CROSSINGS):
             at, end = self._walk(point, i, direction)
-            if at == self.search.space[i, U_HIGH if direction > 0 else U_LOW]:
+            if at == self.search.space.box[direction > 0][i]:
                 break
             loose = [j for j, c in enumerate(np.diag(end.curvature)) if j != i and c < _LOOSE]
             rivals = [rival.u for rival in self.rivals] if len(self.rivals) > 1 else []
-            starts = np.array([*rivals, *self.search.neighbours(end.u, loose)]).reshape(
-                -1, len(end.u)
-            )
+            starts = np.vstack([*rivals, self.search.neighbours(end.u, loose)])
             starts[:, i] = at
             point = min(self.search.explore(starts, [end], held=i), key=lambda point: point.cost)
             if point is end or self._z(point) > self._end_z - 0.02:
@@ -79,7 +76,7 @@ class Profile:
 
     def _walk(self, inside: Minimum, i: int, direction: int) -> tuple[float, Minimum]:
         """Follow the valley outward to the interval's end, by Newton steps on z."""
-        box = self.search.space[:, U_LOW], self.search.space[:, U_HIGH]
+        box = self.search.space.box
         bound = float(box[direction > 0][i])
         latest, outside = inside, None
         reach, tangent = _first_step(inside, i, self._end_z)
@@ -133,12 +130,7 @@ def _first_step(point: Minimum, i: int, z: float) -> tuple[float, Floats]:
 def _central_range(parameter: Parameter) -> tuple[float, float]:
     edges = np.linspace(0, 1, 4001) ** 3 * (parameter.high - parameter.low) + parameter.low
     x = (edges[1:] + edges[:-1]) / 2
-    on_log, on_log_rest, linear, square = parameter.prior.coefficients
-    log_density = (linear + square * x) * x
-    if on_log:
-        log_density += on_log * np.log(x)
-    if on_log_rest:
-        log_density += on_log_rest * np.log1p(-x)
+    log_density = Space([parameter]).log_prior(x[:, None])
     mass = np.cumsum(np.exp(log_density - log_density.max()) * np.diff(edges))
     low, high = np.interp([_PRIOR_TAIL, 1 - _PRIOR_TAIL], mass / mass[-1], edges[1:])
     return float(low), float(high)

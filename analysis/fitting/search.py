@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
 
@@ -10,17 +10,7 @@ import numpy as np
 
 from analysis.arrays import Floats
 from analysis.fitting import jumps
-from analysis.fitting.descent import (
-    HIGH,
-    LOW,
-    POLE_HIGH,
-    POLE_LOW,
-    PRIOR,
-    U_HIGH,
-    U_LOW,
-    compiled_descent,
-    parameter_at,
-)
+from analysis.fitting.descent import PRIOR, compiled_descent, parameter_at
 from analysis.models import Parameter
 from analysis.models.likelihood import Likelihood
 
@@ -65,13 +55,32 @@ def _space_row(parameter: Parameter) -> list[float]:
     return [pole_low, pole_high, low, high, *ends, *coefficients]
 
 
-def _space(parameters: Iterable[Parameter]) -> Floats:
-    return np.array([_space_row(parameter) for parameter in parameters], float).reshape(-1, 10)
+class Space:
+    """The coordinates `u` in which some parameters are searched, within the `box` of two ends."""
 
+    def __init__(self, parameters: Iterable[Parameter]) -> None:
+        self.table = np.array([_space_row(each) for each in parameters], float).reshape(-1, 10)
+        self._pole_low, self._pole_high, self._low, self._high, *self.box = self.table.T[:PRIOR]
 
-def _from_search(space: Floats, u: Floats) -> Floats:
-    x: Floats = space[:, POLE_LOW] + (space[:, POLE_HIGH] - space[:, POLE_LOW]) / (1 + np.exp(-u))
-    return x
+    def coordinates(self, values: Floats) -> Floats:
+        x = np.clip(values, self._low, self._high)
+        u = np.log((x - self._pole_low) / (self._pole_high - x))
+        return np.where(x == self._high, self.box[1], np.where(x == self._low, self.box[0], u))
+
+    def values(self, u: Floats) -> Floats:
+        """The parameters at one point, exactly as the compiled descent has them."""
+        return np.array([parameter_at(self.table, i, each) for i, each in enumerate(u.tolist())])
+
+    def rows_of_values(self, rows: Floats) -> Floats:
+        x: Floats = self._pole_low + (self._pole_high - self._pole_low) / (1 + np.exp(-rows))
+        return x.clip(self._low, self._high)
+
+    def log_prior(self, rows: Floats) -> Floats:
+        """The log prior, up to a constant, at each row of values."""
+        on_log, on_log_rest, linear, square = self.table.T[PRIOR:]
+        logs = (linear + square * rows) * rows + on_log * np.log(np.where(on_log, rows, 1))
+        logs += on_log_rest * np.log1p(np.where(on_log_rest, -rows, 0))
+        return np.asarray(logs.sum(axis=1))
 
 
 def _likely_range(parameter: Parameter) -> tuple[float, float]:
@@ -88,30 +97,38 @@ def _spread(parameters: tuple[Parameter, ...], count: int) -> Floats:
     for _ in range(40):
         ratio = (1 + ratio) ** (1 / (len(parameters) + 1))
     unit = (0.5 + np.outer(np.arange(count), ratio ** -np.arange(1.0, len(parameters) + 1))) % 1
-    space = _space(Parameter(*_likely_range(parameter)) for parameter in parameters)
-    return _from_search(space, space[:, U_LOW] + unit * (space[:, U_HIGH] - space[:, U_LOW]))
+    space = Space(Parameter(*_likely_range(parameter)) for parameter in parameters)
+    low, high = space.box
+    return space.rows_of_values(low + unit * (high - low))
 
 
 class Search:
-    """A likelihood with its bounds and priors. Nothing in it is random."""
+    """The `optima` that many starts lead to, the best first. Nothing in it is random."""
 
-    def __init__(self, likelihood: Likelihood, parameters: Sequence[Parameter]) -> None:
-        self.parameters = tuple(parameters)
-        self.space = _space(parameters)
+    def __init__(
+        self,
+        likelihood: Likelihood,
+        parameters: Mapping[str, Parameter],
+        starts: int | None,
+        also_from: Sequence[Sequence[float]],
+    ) -> None:
+        self.likelihood = likelihood
+        self.parameters = tuple(parameters.values())
+        self.space = Space(self.parameters)
         # At a given slope, what is left to gain shrinks as the trials sharpen the optimum.
         self._slack = math.sqrt(max(1.0, likelihood.history.scored.sum() / 1000))
-        self.likelihood = likelihood
-        self.has_steps = False  # `optima` finds out
-
-    def to_search(self, values: Floats) -> Floats:
-        space = self.space
-        x = np.clip(values, space[:, LOW], space[:, HIGH])
-        u = np.log((x - space[:, POLE_LOW]) / (space[:, POLE_HIGH] - x))
-        u = np.where(x == space[:, LOW], space[:, U_LOW], u)
-        return np.where(x == space[:, HIGH], space[:, U_HIGH], u)
-
-    def values(self, u: Floats) -> Floats:
-        return np.array([parameter_at(self.space, i, each) for i, each in enumerate(u.tolist())])
+        count = (starts or max(20, 5 * len(parameters))) if parameters else 1
+        points = self.space.coordinates(np.vstack([*also_from, _spread(self.parameters, count)]))
+        while True:  # once more if the check finds the compiled model wrong, and Python takes over
+            self.optima = self._descents(points)
+            # The built-in models are smooth, and tested.
+            self.has_steps = bool(likelihood.model.rule.path) and self._has_jumps()
+            if self.has_steps:
+                self.optima = self._across_jumps()
+            values = self.space.values(self.optima[0].u)
+            if likelihood.check(values):
+                break
+        self.best = dict(zip(parameters, values.tolist(), strict=True))
 
     def descend(
         self,
@@ -132,53 +149,36 @@ class Search:
         if curvatures is not None:
             hessians[first:] = curvatures
         if len(starts):
-            kernel = self.likelihood.kernel
-            results = (costs, points, slopes, hessians)
-            compiled_descent()(
-                kernel.address, *kernel[1:], self.space, held, tolerance, first, *results
-            )
+            problem = (self.likelihood.kernel.addresses, self.space.table, held, tolerance, first)
+            compiled_descent()(*problem, costs, points, slopes, hessians)
             self.likelihood.raise_pending_error()
         ends = enumerate(costs[first:].tolist(), first)
         return [Minimum(x, points[i], slopes[i], hessians[i]) for i, x in ends if not math.isnan(x)]
 
-    def optima(self, starts: int | None, also_from: Sequence[Floats] = ()) -> list[Minimum]:
-        """The optima that are reached from many starts, the best first."""
-        found = self._descents(starts, also_from)
-        if self.likelihood.model.rule.path:  # the built-in models are smooth, and tested
-            found = self._across_jumps(found)
-            if not self.likelihood.check(self.values(found[0].u)):
-                return self.optima(starts, also_from)
-        return found
-
-    def _across_jumps(self, found: list[Minimum]) -> list[Minimum]:
-        """If the likelihood has steps, add the best that sampling finds and the intervals' ends."""
-        best = found[0].u
-        box = (self.space[:, U_LOW], self.space[:, U_HIGH])
+    def _has_jumps(self) -> bool:
+        best, answers = self.optima[0].u, self.likelihood.answers
         question = self.parameters, best.tobytes(), self.likelihood.why_slow
-        self.has_steps = self.likelihood.cached(
-            question, lambda: jumps.has_jumps(self._costs, best, *box)
-        )
-        if not self.has_steps:
-            return found
-        leaders = jumps.sample(self._costs, np.array([x.u for x in found]), *box)
-        level, flat = np.zeros(len(best)), np.zeros((len(best), len(best)))
-        costs = self._costs(leaders).tolist()
-        sampled = [Minimum(cost, u, level, flat) for cost, u in zip(costs, leaders, strict=True)]
+        if question not in answers:
+            answers[question] = jumps.has_jumps(self._costs, best, *self.space.box)
+        return bool(answers[question])
+
+    def _across_jumps(self) -> list[Minimum]:
+        """The best that sampling finds, and the intervals' ends."""
+        k = len(self.parameters)
+        leaders = jumps.sample(self._costs, np.array([x.u for x in self.optima]), *self.space.box)
+        pairs = zip(self._costs(leaders).tolist(), leaders, strict=True)
+        sampled = [Minimum(cost, u, np.zeros(k), np.zeros((k, k))) for cost, u in pairs]
         return sorted([*self.descend(leaders[:1], FINE * self._slack), *sampled], key=_cost)
 
     def _costs(self, rows: Floats) -> Floats:
         """The cost at each row of search coordinates, with no slopes."""
-        x = _from_search(self.space, rows).clip(self.space[:, LOW], self.space[:, HIGH])
-        on_log, on_log_rest, linear, square = self.space[:, PRIOR:].T
-        log_prior = (linear + square * x) * x + on_log * np.log(np.where(on_log, x, 1))
-        log_prior += on_log_rest * np.log1p(np.where(on_log_rest, -x, 0))
-        total: Floats = self.likelihood.at_each(x) + log_prior.sum(axis=1)
+        x = self.space.rows_of_values(rows)
+        total = self.likelihood.at_each(x) + self.space.log_prior(x)
         return np.where(np.isfinite(total), -total, math.inf)
 
-    def _descents(self, starts: int | None, also_from: Sequence[Floats]) -> list[Minimum]:
+    def _descents(self, starts: Floats) -> list[Minimum]:
         k = len(self.parameters)
-        spread = _spread(self.parameters, (starts or max(20, 5 * k)) if k else 1)
-        found = self.explore(self.to_search(np.vstack([*also_from, spread])), [])
+        found = self.explore(starts, [])
         if k > 2:
             found = self.explore(self.neighbours(min(found, key=_cost).u, range(k)), found)
         found.sort(key=_cost)
@@ -197,7 +197,7 @@ class Search:
         A weak term often has several optima in its rate, and at zero height its rate has no slope
         at all. Few random starts get everything else right and that rate too.
         """
-        values = self.values(u)
+        values = self.space.values(u)
         starts = []
         moved = []
         for i in which:
@@ -206,6 +206,6 @@ class Search:
                 starts.append(values.copy())
                 starts[-1][i] = low + share * (high - low)
                 moved.append(i)
-        points = self.to_search(np.reshape(starts, (-1, len(u))))
+        points = self.space.coordinates(np.reshape(starts, (-1, len(u))))
         far: Floats = points[np.abs(points - u)[range(len(moved)), moved] > 1]
         return far

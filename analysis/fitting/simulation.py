@@ -3,7 +3,8 @@
 import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,11 +12,12 @@ import pandas as pd
 from analysis.arrays import Floats, Integers
 from analysis.fitting.conditions import model_for
 from analysis.fitting.group import GroupFitter, Row
-from analysis.fitting.search import Search
+from analysis.fitting.search import Space
 from analysis.fitting.settings import FitSettings
 from analysis.models import Model
 from analysis.models.history import SIDES, ChoiceHistory, changes
-from analysis.models.interpreter import RowCells, replay
+from analysis.models.interpreter import Interpreted
+from analysis.models.learner import Cells
 
 _SCATTER = 0.5  # of the true parameters about the fitted ones, in the search's log-like units
 
@@ -59,19 +61,6 @@ def _donors(history: ChoiceHistory, random: np.random.Generator) -> Integers:
     return np.where(offered == history.chosen[:, None], np.arange(n)[:, None], donors)
 
 
-class _Borrowed(NamedTuple):
-    """A donor's cells, but for those on which a choice depends."""
-
-    own: RowCells
-    history: ChoiceHistory
-    donor: int
-
-    def get(self, column: str, /) -> Any:
-        if column in self.own.read or column not in self.history.columns:
-            return self.own.get(column)
-        return self.history.columns[column][self.donor]
-
-
 @dataclass(frozen=True)
 class GroupDesign:
     """One group's trials, on which a model can choose in the animal's place."""
@@ -95,16 +84,21 @@ class GroupDesign:
         # The highest log probability plus Gumbel noise is a draw from those probabilities.
         noise = np.where(history.offered >= 0, random.gumbel(size=donors.shape), -np.inf)
         places = []
-        own: set[str] = set()
-        settings = self.settings
-        seen = history.seen_by(model)
-        trials = replay(model, values, seen, settings.start_value, settings.carry_over)
+        start, carry_over = self.settings.start_value, self.settings.carry_over
+        python = Interpreted(model, history.seen_by(model), start, carry_over)
+        own = python.columns_read  # a choice depends on these, so they are not borrowed
+
+        def borrowed(cells: Cells, donor: int, column: str) -> Any:
+            if column in own or column not in history.columns:
+                return cells(column)
+            return history.columns[column][donor]
+
         luck = zip(noise.tolist(), rewards.tolist(), donors.tolist(), strict=True)
-        for (learner, options, cells), (gumbel, reward, donor) in zip(trials, luck, strict=True):
+        trials = zip(python.replay(values), luck, strict=True)
+        for (learner, options, cells), (gumbel, reward, donor) in trials:
             draws = list(map(operator.add, learner.log_probabilities(options, cells), gumbel))
             places.append(place := draws.index(max(draws)))
-            learner.learn(options, place, reward[place], _Borrowed(cells, history, donor[place]))
-            own = cells.read
+            learner.learn(options, place, reward[place], partial(borrowed, cells, donor[place]))
         played = replace(history, place=np.array(places))
         rows = played.of_chosen(donors)
         columns = {name: x if name in own else x[rows] for name, x in history.columns.items()}
@@ -125,10 +119,9 @@ class GroupDesign:
         model = model_for(player, settings, self.history)
         values = np.array([fitted[name] for name in model.parameters], float)
         if scatters:
-            parameters = list(settings.parameters_of(model).values())
-            search = Search(GroupFitter(self.history, settings).likelihood(model), parameters)
+            space = Space(settings.parameters_of(model).values())
             steps = np.random.default_rng([1, *seed]).normal(0, _SCATTER, len(values))
-            values = search.values(search.to_search(values) + steps)
+            values = space.values(space.coordinates(values) + steps)
         group = GroupFitter(self.simulate(model, values.tolist(), seed), settings)
         truth = dict(zip(model.parameters, values.tolist(), strict=True))
         return truth, [group.fit(each) for each in fitters]

@@ -19,9 +19,8 @@ from typing import Any
 
 import numba
 import numpy as np
-from numpy.typing import NDArray
 
-from analysis.arrays import Floats
+from analysis.arrays import Floats, Integers
 from analysis.fitting.descent import call_kernel, shared
 from analysis.models.compiler import LANES
 from analysis.models.likelihood import Likelihood
@@ -47,7 +46,7 @@ class Density:
     """
 
     likelihoods: list[Likelihood]  # by subject
-    group_of: NDArray[np.int64]  # by subject
+    group_of: Integers  # by subject
     ranges: Floats  # by parameter: low, high, the prior's four coefficients, and 1 for a scaled SD
     guesses: Floats  # by parameter, then group and subject: a link and its precision
 
@@ -68,20 +67,13 @@ class Density:
         return {name: x for name, x in vars(self).items() if name != "_kernels"}
 
     @functools.cached_property
-    def _kernels(self) -> NDArray[np.int64]:
+    def _kernels(self) -> Integers:
         """By subject, the addresses and sizes that a kernel takes, which hold in this process."""
-        kernels = [likelihood.kernel for likelihood in self.likelihoods]
-        return np.array(
-            [
-                (k.address, len(k.steps), k.steps.ctypes.data, k.inputs.ctypes.data, k.state_size)
-                for k in kernels
-            ],
-            np.int64,
-        )
+        return np.array([likelihood.kernel.addresses for likelihood in self.likelihoods], np.int64)
 
-    def _at(self, position: Floats, kernels: NDArray[np.int64]) -> tuple[float, Floats, Floats]:
+    def _at(self, position: Floats, kernels: Integers) -> tuple[float, Floats, Floats]:
         rows = position.reshape(self.shape)
-        return _compiled()(rows, self.ranges, self.guesses, self.group_of, kernels)
+        return _compiled(rows, self.ranges, self.guesses, self.group_of, kernels)
 
 
 @shared
@@ -128,7 +120,7 @@ def _toward_bound(gap: float, sd: float) -> tuple[float, float, float, float]:
 
 @shared
 def _log_prior(
-    position: Floats, ranges: Floats, guesses: Floats, group_of: NDArray[np.int64], slopes: Floats
+    position: Floats, ranges: Floats, guesses: Floats, group_of: Integers, slopes: Floats
 ) -> tuple[float, Floats, Floats]:
     """The log prior with its Jacobians, the values, and the gradient of the whole log density,
     given the log-likelihood's `slopes` by the subjects' values. `by_x` is a derivative by x."""
@@ -200,11 +192,7 @@ def _log_prior(
 
 
 def _log_density(
-    position: Floats,
-    ranges: Floats,
-    guesses: Floats,
-    group_of: NDArray[np.int64],
-    kernels: NDArray[np.int64],
+    position: Floats, ranges: Floats, guesses: Floats, group_of: Integers, kernels: Integers
 ) -> tuple[float, Floats, Floats]:
     """The log density, the values and the gradient. With no kernels, those of the prior."""
     count, subjects = len(ranges), len(group_of)
@@ -217,11 +205,9 @@ def _log_density(
         for k in range(count):
             for lane in range(LANES):
                 own[k, lane] = values[k, s - subjects]
-        state = np.zeros((kernels[s, 4] // LANES + 1, LANES))
-        call_kernel(
-            kernels[s, 0],
-            (own, sums, kernels[s, 1], kernels[s, 2], kernels[s, 3], state, 0),
-        )
+        address, length, steps, inputs, state_size = kernels[s]
+        state = np.zeros((state_size // LANES + 1, LANES))
+        call_kernel(address, (own, sums, length, steps, inputs, state, 0))
         log_p += sums[0, 0]
         for k in range(count):
             slopes[s, k] = sums[1 + k, 0]
@@ -230,8 +216,5 @@ def _log_density(
     return log_p, values, gradient
 
 
-@functools.cache
-def _compiled() -> Callable[..., tuple[float, Floats, Floats]]:
-    function: Callable[..., tuple[float, Floats, Floats]]
-    function = numba.njit(cache=True, nogil=True, error_model="numpy")(_log_density)
-    return function
+_compiled: Callable[..., tuple[float, Floats, Floats]]
+_compiled = numba.njit(cache=True, nogil=True, error_model="numpy")(_log_density)

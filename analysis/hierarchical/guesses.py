@@ -1,31 +1,21 @@
 """Rough guesses at each subject's parameters, from which the sampler's coordinates are laid out."""
 
-import math
-from collections.abc import Sequence
-
 import numpy as np
-from numpy.typing import NDArray
 from scipy import optimize, special
 
-from analysis.arrays import Floats
+from analysis.arrays import Floats, Integers
 from analysis.hierarchical.density import Density
-from analysis.models import Parameter
 from analysis.models.likelihood import Likelihood
 
-_OPEN_RANGE = 100.0  # where a flat prior with no upper bound ends, so that it is a distribution
+OPEN_RANGE = 100.0  # where a flat prior with no upper bound ends, so that it is a distribution
 _FARTHEST_LINK = 7.0
 _VAGUE_PRECISION = 0.3
 
 
 def build_density(
-    likelihoods: list[Likelihood],
-    parameters: Sequence[Parameter],
-    scaled: bool,
-    group_of: NDArray[np.int64],
-    fitted: Floats,
+    likelihoods: list[Likelihood], group_of: Integers, ranges: Floats, fitted: Floats
 ) -> Density:
     """The density of these subjects, given each one's own fit as a row of `fitted`."""
-    ranges = np.array([_range(each, scaled) for each in parameters])
     links, precisions = np.stack(
         [_laplace(each, ranges, own) for each, own in zip(likelihoods, fitted, strict=True)], axis=2
     )
@@ -34,12 +24,6 @@ def build_density(
     groups = np.stack([(links * precisions) @ members / totals, totals], axis=2)
     guesses = np.concatenate([groups, np.stack([links, precisions], axis=2)], axis=1)
     return Density(likelihoods, group_of, ranges, guesses)
-
-
-def _range(parameter: Parameter, scaled: bool) -> Sequence[float]:
-    endless = parameter.high == math.inf and parameter.prior.kind == "flat"
-    high = max(parameter.low, 0) + _OPEN_RANGE if endless else parameter.high
-    return [parameter.low, high, *parameter.prior.coefficients, scaled and high < math.inf]
 
 
 def _laplace(likelihood: Likelihood, ranges: Floats, fitted: Floats) -> Floats:
@@ -54,7 +38,7 @@ def _laplace(likelihood: Likelihood, ranges: Floats, fitted: Floats) -> Floats:
         pull = _VAGUE_PRECISION * links
         return float(pull @ links) / 2 - loglik, pull - slope
 
-    share = np.clip((fitted - low) / width, 0.01, np.where(bounded, 0.99, _OPEN_RANGE))
+    share = np.clip((fitted - low) / width, 0.01, np.where(bounded, 0.99, OPEN_RANGE))
     start = np.log(share / (1 - bounded * share))
     bounds = [(-_FARTHEST_LINK, _FARTHEST_LINK)] * len(start)
     peak = optimize.minimize(cost, start, jac=True, method="L-BFGS-B", bounds=bounds).x

@@ -3,102 +3,68 @@
 import math
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from importlib import import_module
 from itertools import combinations, compress, product
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from analysis.arrays import Floats
-from analysis.models import Model
+from analysis.models.definition import Model, Varied
 
 R_HAT_BELOW, ESS_ABOVE, DIVERGENT_BELOW_PERCENT = 1.01, 400, 1.0
-_CONVERGENCE = ["r_hat", "ess_bulk", "ess_tail"]
+_KEY = ["parameter", "level", "name"]
+
+Draws = dict[tuple[str, str, str], Floats]
 
 
-@dataclass(frozen=True, eq=False)
 class Posterior:
     """A hierarchical fit.
 
     `summary` has a row for each parameter and `level` (sd, group, subject or difference), with
     its `name`, mean, median, HDIs and convergence. `draws` maps each row's (parameter, level,
-    name) to an array of chains by draws.
+    name) to an array of chains by draws. `warning` says which marks were missed, unless the fit is
+    `reliable`.
     """
 
-    model: Model = field(repr=False)
-    groups: pd.Series = field(repr=False)  # by subject
-    draws: dict[tuple[str, str, str], Floats] = field(repr=False)
-    summary: pd.DataFrame = field(repr=False)
-    diagnostics: dict[str, Any]
-    reliable: bool
-    warning: str  # which marks were missed; empty for a reliable fit
-
-    @classmethod
-    def of(
-        cls,
-        model: Model,
-        groups: pd.Series,
-        values: Floats,
-        divergences: int,
-        heavy_tailed: Sequence[bool],
-    ) -> Self:
-        """From values by chain, draw, parameter, and then SD, groups and subjects."""
-        names = list(groups.unique())
-        places = [("sd", "shared"), *(("group", name) for name in names)]
-        places += [("subject", subject) for subject in groups.index]
-        draws: dict[tuple[str, str, str], Floats] = {}
-        for k, parameter in enumerate(model.parameters):
-            draws |= {(parameter, *place): values[:, :, k, at] for at, place in enumerate(places)}
-            for first, second in combinations(names, 2):
-                difference = draws[parameter, "group", second] - draws[parameter, "group", first]
-                draws[parameter, "difference", f"{second} - {first}"] = difference
-        for varied in model.varied:
-            for (first, second), name in product(combinations(varied.names, 2), names):
-                difference = draws[second, "group", name] - draws[first, "group", name]
-                draws[f"{second} - {first}", "difference", name] = difference
-        return cls.from_draws(model, groups, draws, divergences, heavy_tailed)
-
-    @classmethod
-    def from_draws(
-        cls,
-        model: Model,
-        groups: pd.Series,
-        draws: dict[tuple[str, str, str], Floats],
-        divergences: int,
-        heavy_tailed: Sequence[bool],
-    ) -> Self:
-        """Summarise each row's draws."""
-        values = next(iter(draws.values()))
-        summary = pd.DataFrame(
-            dict(zip(("parameter", "level", "name"), key, strict=True))
-            | _intervals(np.sort(chains, axis=None))
-            | dict(zip(_CONVERGENCE, map(float, _convergence(chains)), strict=True))
-            for key, chains in draws.items()
-        )
+    def __init__(
+        self, model: Model, draws: Draws, divergences: int, heavy_tailed: Sequence[bool] = ()
+    ) -> None:
+        self.model = model
+        self.draws = draws
+        rows = [dict(zip(_KEY, key, strict=True)) | _summary(x) for key, x in draws.items()]
+        summary = self._summary = pd.DataFrame(rows)
         # An SD keeps the half-Cauchy's tail, which has no mean.
         cauchy = summary["parameter"].isin(list(compress(model.parameters, heavy_tailed)))
         summary.loc[cauchy & (summary["level"] == "sd"), "mean"] = np.nan
-        diagnostics = {
-            "chains": values.shape[0],
-            "draws_per_chain": values.shape[1],
+        chains, length = next(iter(draws.values())).shape
+        self.diagnostics: dict[str, Any] = {
+            "chains": chains,
+            "draws_per_chain": length,
             "max_r_hat": float(summary["r_hat"].to_numpy().max()),
             "min_ess": float(summary[["ess_bulk", "ess_tail"]].to_numpy().min()),
             "divergences": divergences,
-            "divergent_percent": 100 * divergences / (values.shape[0] * values.shape[1]),
+            "divergent_percent": 100 * divergences / (chains * length),
         }
-        warning = convergence_warning(diagnostics)
-        summary["reliable"] = not warning
-        return cls(model, groups, draws, summary, diagnostics, not warning, warning)
+        self.warning = convergence_warning(self.diagnostics)
+
+    @property
+    def reliable(self) -> bool:
+        return not self.warning
+
+    @property
+    def summary(self) -> pd.DataFrame:
+        return self._summary.assign(reliable=self.reliable)
 
     @property
     def notes(self) -> list[str]:
-        """For the user: that the chains converged, or the warning."""
+        """What `choicerig fit` says: that the chains converged, or the warning."""
         found = self.diagnostics
+        if self.warning:
+            return [f"{self.warning} Or give --draws more than {found['draws_per_chain']}."]
         return [
-            self.warning
-            or f"Converged: R-hat at most {found['max_r_hat']:.3f}, ESS at least "
+            f"Converged: R-hat at most {found['max_r_hat']:.3f}, ESS at least "
             f"{found['min_ess']:,.0f}, {found['divergences']:,} divergences."
         ]
 
@@ -117,8 +83,7 @@ class Posterior:
         """`summary`, with the model's name, the tests of `differences`, and all that `predict`
         needs: the values that were fixed, and the fit's `settings`."""
         tests = self.differences.rename(columns={"difference": "name"}).assign(level="difference")
-        key = ["parameter", "level", "name"]
-        table = self.summary.merge(tests[[*key, "non_zero", "p_above_zero"]], how="left", on=key)
+        table = self.summary.merge(tests[[*_KEY, "non_zero", "p_above_zero"]], how="left", on=_KEY)
         if fixed := self.model.fixed:
             rows: dict[str, Any] = {"parameter": list(fixed), "level": "fixed", "name": "all"}
             rows |= {"mean": list(fixed.values()), "median": list(fixed.values())}
@@ -149,11 +114,36 @@ def import_quietly(name: str) -> Any:
         return import_module(name)
 
 
-def _convergence(chains: Floats) -> tuple[float, float, float]:
-    """Rank-normalised split R-hat, and the bulk and the tail ESS, from chains by draws."""
+def named_draws(model: Model, groups: pd.Series, values: Floats) -> Draws:
+    """From values by chain, draw, parameter, and then SD, groups and subjects."""
+    names = list(groups.unique())
+    places = [("sd", "shared"), *(("group", name) for name in names)]
+    places += [("subject", subject) for subject in groups.index]
+    draws: Draws = {}
+    for k, parameter in enumerate(model.parameters):
+        draws |= {(parameter, *place): values[:, :, k, at] for at, place in enumerate(places)}
+        for first, second in combinations(names, 2):
+            difference = draws[parameter, "group", second] - draws[parameter, "group", first]
+            draws[parameter, "difference", f"{second} - {first}"] = difference
+    for varied in dict.fromkeys(s for s in model.slots.values() if isinstance(s, Varied)):
+        for (first, second), name in product(combinations(varied.names, 2), names):
+            difference = draws[second, "group", name] - draws[first, "group", name]
+            draws[f"{second} - {first}", "difference", name] = difference
+    return draws
+
+
+def _summary(chains: Floats) -> dict[str, Any]:
+    """Estimates, rank-normalised split R-hat, and bulk and tail ESS, from chains by draws."""
     arviz = import_quietly("arviz")
+    ordered = np.sort(chains, axis=None)
+    row = {"mean": float(ordered.mean()), "median": float(np.median(ordered))}
+    for percent in (75, 95):
+        row[f"hdi{percent}_low"], row[f"hdi{percent}_high"] = hdi(ordered, percent / 100)
     with np.errstate(divide="ignore", invalid="ignore"):  # a stuck chain has no variance
-        return arviz.rhat(chains), arviz.ess(chains), arviz.ess(chains, method="tail")
+        row["r_hat"] = float(arviz.rhat(chains))
+        for part in ("bulk", "tail"):
+            row[f"ess_{part}"] = float(arviz.ess(chains, method=part))
+    return row
 
 
 def convergence_warning(diagnostics: dict[str, Any]) -> str:
@@ -168,8 +158,8 @@ def convergence_warning(diagnostics: dict[str, Any]) -> str:
     }
     missed = "; ".join(text for text, met in marks.items() if not met)
     return missed and (
-        f"This hierarchical fit is unreliable: {missed}. Do not report it. Try more --draws, or a "
-        "model with fewer parameters."
+        f"This hierarchical fit is unreliable: {missed}. Do not report it. Try a --model "
+        "with fewer parameters."
     )
 
 
@@ -187,10 +177,3 @@ def widest_hdi_without_zero(ordered: Floats) -> float:
         if low > 0 or high < 0:
             return thousandths / 1000
     return 0.0
-
-
-def _intervals(ordered: Floats) -> dict[str, float]:
-    row = {"mean": float(ordered.mean()), "median": float(np.median(ordered))}
-    for percent in (75, 95):
-        row[f"hdi{percent}_low"], row[f"hdi{percent}_high"] = hdi(ordered, percent / 100)
-    return row

@@ -1,5 +1,6 @@
 """Running the chains, with nutpie's NUTS over our own likelihood."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
@@ -16,9 +17,9 @@ from analysis.fitting.group import GroupFitter
 from analysis.fitting.inputs import usable_models
 from analysis.fitting.settings import FitSettings
 from analysis.hierarchical.density import Density
-from analysis.hierarchical.guesses import build_density
-from analysis.hierarchical.posterior import Posterior, import_quietly
-from analysis.models import Model, Name, Parameter, resolve_one
+from analysis.hierarchical.guesses import OPEN_RANGE, build_density
+from analysis.hierarchical.posterior import Posterior, import_quietly, named_draws
+from analysis.models import Model, Name, resolve_one
 from analysis.models.definition import base_name
 from analysis.parallel import map_work
 from analysis.table import tidy
@@ -100,9 +101,8 @@ def fit_hierarchical(
             progress=f"Sampling {CHAINS} chains of {effort.draws:,} draws" if progress else None,
         )
         values, divergences = zip(*chains, strict=True)
-        posterior = Posterior.of(
-            model, membership, np.stack(values), sum(divergences), heavy_tailed
-        )
+        named = named_draws(model, membership, np.stack(values))
+        posterior = Posterior(model, named, sum(divergences), heavy_tailed)
         if posterior.reliable:
             break
     return posterior
@@ -119,9 +119,8 @@ def density_of(
     """The log density of a tidy table. `membership` gives the subjects' order and groups."""
     if idle := options.keys() & {"method", "starts", "folds"}:
         raise InputError(f"The hierarchical fit has no {idle.pop()}. Leave that option out.")
-    history, settings = encode_for_fit(
-        trials, [model], FitSettings(**options, method="map", flags=False)
-    )
+    settings = FitSettings(**options, method="map", flags=False)
+    history, settings = encode_for_fit(trials, [model], settings)
     usable_models(model, history.why_unusable)
     settings.check([model], history.graded)
     unvaried, model = model, model_for(model, settings, history)
@@ -136,19 +135,18 @@ def density_of(
             f"{model.name} gives the choices of {listing(failed)} no probability at any "
             "parameters. Check the model for a division by zero or the like."
         )
-    parameters = [
-        Parameter(*settings.bounds.get(base_name(name), (own.low, own.high)), searched.prior)
-        for (name, own), searched in zip(
-            model.parameters.items(), settings.parameters_of(model).values(), strict=True
-        )
-    ]
-    return build_density(
-        [group.likelihood(model) for group in groups],
-        parameters,
-        sd_prior == "scaled",
-        pd.factorize(membership)[0].astype(np.int64),
-        fits[list(map(base_name, model.parameters))].to_numpy(float),
-    )
+    ranges = []
+    for name, searched in settings.parameters_of(model).items():
+        own = model.parameters[name]
+        low, high = settings.bounds.get(base_name(name), (own.low, own.high))
+        if high == math.inf and searched.prior.kind == "flat":
+            high = max(low, 0) + OPEN_RANGE
+        is_scaled = sd_prior == "scaled" and high < math.inf
+        ranges.append([low, high, *searched.prior.coefficients, is_scaled])
+    likelihoods = [group.likelihood(model) for group in groups]
+    group_of = pd.factorize(membership)[0].astype(np.int64)
+    fitted = fits[list(map(base_name, model.parameters))].to_numpy(float)
+    return build_density(likelihoods, group_of, np.array(ranges), fitted)
 
 
 def _membership(trials: pd.DataFrame, groups: "Mapping[Any, str] | pd.Series | None") -> pd.Series:

@@ -1,6 +1,6 @@
 """The hierarchical fit with sessions as the unit, for a study of few animals."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -133,8 +133,6 @@ def _average(animals: list[Posterior]) -> Posterior:
     }
     if not draws:
         raise InputError("The animals have no condition in common. Check how each is spelt.")
-    average = Posterior.from_draws(animals[0].model, pd.Series(), draws, 0, ())
-    if warning := next((each.warning for each in animals if each.warning), ""):
-        summary = average.summary.assign(reliable=False)
-        return replace(average, summary=summary, reliable=False, warning=warning)
+    average = Posterior(animals[0].model, draws, divergences=0)
+    average.warning = next((each.warning for each in animals if each.warning), average.warning)
     return average

@@ -11,23 +11,7 @@ from analysis.models.definition import Model, Record, Slot, suggestion
 from analysis.models.lab import ModelFile, load_model
 from analysis.models.parameters import RATE, WEIGHT, Parameter, Prior
 
-__all__ = [
-    "FAMILIES",
-    "MODELS",
-    "RATE",
-    "WEIGHT",
-    "Model",
-    "Name",
-    "Names",
-    "Parameter",
-    "Prior",
-    "Record",
-    "contained_in",
-    "listed",
-    "resolve",
-    "resolve_one",
-    "softmax",
-]
+__all__ = ["RATE", "WEIGHT", "Model", "Parameter", "Prior", "Record", "softmax"]
 
 Name = str | os.PathLike[str] | Model
 Names = Name | Sequence[Name]
@@ -67,7 +51,8 @@ def resolve_one(name: Name) -> Model:
 def contained_in(model: Model) -> list[tuple[Model, Mapping[str, Slot]]]:
     """Each special case of a model, with the model's parameters as constants or as its names."""
     cases = {} if model.family == "lab" else _NESTED.get(model.name, {})
-    return [(MODELS[name], setting) for name, setting in cases.items()]
+    same: dict[str, Slot] = {name: name for name in model.parameters}
+    return [(MODELS[name], same | setting) for name, setting in cases.items()]
 
 
 def _look_up(name: Name) -> Sequence[Model]:

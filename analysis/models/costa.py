@@ -8,7 +8,7 @@ from typing import Any
 from analysis.models.arithmetic import blend, where
 from analysis.models.definition import START_VALUE, Model, Record, Rule, Slot
 from analysis.models.observer import Beliefs
-from analysis.models.parameters import RATE, WEIGHT, Parameter
+from analysis.models.parameters import RATE, WEIGHT
 
 BETA = replace(WEIGHT, high=100.0)
 
@@ -61,21 +61,7 @@ def _only_observe(p: Record, chosen: Record, others: Sequence[Record], reward: f
     """The belief depends on no parameter: see `Beliefs`."""
 
 
-def as_slots(*names: str) -> dict[str, Slot]:
-    """Each parameter in the slot of its own name."""
-    return {name: name for name in names}
-
-
-def ml_model(
-    family: str, name: str, parameters: dict[str, Parameter], rule: Rule, **more: Any
-) -> Model:
-    """A model that is fitted by maximum likelihood. By default each parameter is a slot."""
-    return Model(
-        name, family, "ml", parameters, more.pop("slots", as_slots(*parameters)), rule, **more
-    )
-
-
-_model = partial(ml_model, "costa2016")
+_model = partial(Model, "costa2016")
 _DELTA = Rule(delta_rule, by_value)
 _PEARCE_HALL = Rule(
     _pearce_hall,
@@ -99,8 +85,9 @@ MODELS = (
     _model("IdealObserver", {"beta": BETA}, _OBSERVER, evidence=Beliefs, **ONE_PAIR),
 )
 
-# For each model, the models that it contains, and its parameters in terms of theirs.
+# For each model, the models that it contains, and its parameters in terms of theirs, where the
+# names differ.
 NESTED: dict[str, dict[str, dict[str, Slot]]] = {
     "FeedbackRL": {"RescorlaWagner": _ONE_RATE},
-    "PearceHall": {"RescorlaWagner": {"kappa": "alpha", "eta": 0, "beta": "beta"}},
+    "PearceHall": {"RescorlaWagner": {"kappa": "alpha", "eta": 0}},
 }

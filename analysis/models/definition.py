@@ -4,13 +4,15 @@ import difflib
 import functools
 import inspect
 import math
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple
 
-from analysis.arrays import Flags, Floats, Integers
 from analysis.errors import InputError
+from analysis.models.comparisons import Comparison
+from analysis.models.observer import Beliefs
 from analysis.models.parameters import Parameter
+from analysis.models.rpm import ProbabilityMatching
 
 START_VALUE = 0.5
 
@@ -23,6 +25,11 @@ Offers = Literal["any", "two", "pair"]
 
 # What a rule's functions are given: an object whose attributes are the names that it declares.
 Record = Any
+
+# Attributes of a stimulus, its `names`, that follow from earlier trials without any parameter.
+# `of` gives them by name, trial and option for a whole history, and `now` by option and name for
+# the trial after those that `learn` was given.
+Evidence = Beliefs | ProbabilityMatching
 
 
 @dataclass(frozen=True)
@@ -48,10 +55,7 @@ class Rule:
     # What is reported as a stimulus's value: an attribute, or a function like `preference`.
     value: str | Callable[..., float] | None = "value"
     path: str = ""  # the file that a lab wrote it in
-
-    def reloaded(self) -> "Rule":
-        """A copy whose functions share no variable with these, if they come from a file."""
-        return self
+    comparisons: tuple[Comparison, ...] = ()  # of the trial's columns, in that file
 
     @functools.cached_property
     def reads_trial(self) -> bool:
@@ -62,23 +66,6 @@ class Rule:
 @functools.lru_cache(maxsize=1024)
 def takes_trial(function: Callable[..., Any]) -> bool:
     return list(inspect.signature(function).parameters)[-1:] == ["trial"]
-
-
-class Evidence(Protocol):
-    """Attributes of a stimulus that follow from earlier trials without any parameter."""
-
-    names: ClassVar[tuple[str, ...]]
-
-    @staticmethod
-    def of(offered: Integers, chosen: Integers, reward: Floats, opens_block: Flags) -> Floats:
-        """All at once, from those arrays of a `ChoiceHistory`: by name, trial and option."""
-
-    def start_block(self, trials: int) -> None: ...
-
-    def now(self, stimuli: Sequence[Hashable]) -> Sequence[Sequence[float]]:
-        """For the coming trial: by option and name."""
-
-    def learn(self, stimuli: Sequence[Hashable], chosen: int, reward: float) -> None: ...
 
 
 class Varied(NamedTuple):
@@ -102,24 +89,25 @@ class Model:
 
     `parameters` maps each free parameter's name to its range and prior, in order. `slots` gives
     each input of the rule a parameter's name or a constant, which is how many models share a rule.
+    By default each parameter fills the slot of its own name.
     """
 
-    name: str
     family: str
-    method: str
+    name: str
     parameters: Mapping[str, Parameter]
-    slots: Mapping[str, Slot]
     rule: Rule
+    slots: Mapping[str, Slot] = field(default_factory=dict)
+    method: str = "ml"
     memory: Memory = "session"
     evidence: type[Evidence] | None = None
     offers: Offers = "any"
     needs_sides: bool = False
     takes_graded: bool = True
     fixed: Mapping[str, float] = field(default_factory=dict)
+    unvaried: "Model | None" = None  # what it was before `varying`
 
-    @property
-    def varied(self) -> list[Varied]:
-        return list(dict.fromkeys(s for s in self.slots.values() if isinstance(s, Varied)))
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "slots", self.slots or {name: name for name in self.parameters})
 
     def values(self, parameters: Mapping[str, Any]) -> list[float]:
         """The free parameters' values in order. They must all be given, and be in range."""
@@ -161,7 +149,7 @@ class Model:
             for base, parameter in self.parameters.items()
             for name in (split[base].names if base in split else [base])
         }
-        return self._refilled(split, parameters=parameters)
+        return self._refilled(split, parameters=parameters, unvaried=self)
 
     def _refilled(self, fillers: Mapping[str, Slot], **changes: Any) -> "Model":
         slots = {n: fillers.get(s, s) if isinstance(s, str) else s for n, s in self.slots.items()}

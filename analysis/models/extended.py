@@ -5,17 +5,8 @@ from collections.abc import Sequence
 from functools import partial
 
 from analysis.models.arithmetic import blend
-from analysis.models.costa import (
-    BETA,
-    ONE_PAIR,
-    WIN_STAY,
-    as_slots,
-    by_belief,
-    by_value,
-    delta_rule,
-    ml_model,
-)
-from analysis.models.definition import START_VALUE, Record, Rule, Slot
+from analysis.models.costa import BETA, ONE_PAIR, WIN_STAY, by_belief, by_value, delta_rule
+from analysis.models.definition import START_VALUE, Model, Record, Rule, Slot
 from analysis.models.parameters import RATE, WEIGHT, Parameter, Prior
 
 
@@ -47,7 +38,7 @@ def _infer(p: Record, chosen: Record, others: Sequence[Record], reward: float) -
         other.belief, other._doubt = chosen._doubt, chosen.belief
 
 
-_model = partial(ml_model, "extended")
+_model = partial(Model, "extended")
 _FORGETTING = {"alpha_pos": RATE, "alpha_neg": RATE, "beta": BETA, "decay_rate": RATE}
 _KERNEL = _FORGETTING | {"kernel": Parameter(-20, 20, Prior("normal", 0, 3)), "kernel_rate": RATE}
 _HIDDEN = {"beta": BETA, "hazard": RATE, "win_evidence": WEIGHT, "loss_evidence": WEIGHT}
@@ -65,9 +56,8 @@ MODELS = (
     _model("WinStayLoseShift1", {"p": RATE}, WIN_STAY, slots=_ONE_P, **ONE_PAIR),
 )
 
-# For each model, the models that it contains, and its parameters in terms of theirs.
 NESTED: dict[str, dict[str, dict[str, Slot]]] = {
-    "Forgetting": {"FeedbackRL": as_slots("alpha_pos", "alpha_neg", "beta") | {"decay_rate": 0}},
-    "ForgettingKernel": {"Forgetting": as_slots(*_FORGETTING) | {"kernel": 0, "kernel_rate": 0.3}},
+    "Forgetting": {"FeedbackRL": {"decay_rate": 0}},
+    "ForgettingKernel": {"Forgetting": {"kernel": 0, "kernel_rate": 0.3}},
     "WinStayLoseShift": {"WinStayLoseShift1": _ONE_P},
 }

@@ -1,7 +1,7 @@
 """A tidy table as arrays, with the identity of each stimulus settled."""
 
 import functools
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from analysis.arrays import Flags, Floats, Integers
 from analysis.errors import InputError
 from analysis.models.definition import Model, suggestion
+from analysis.models.learner import parse_cell
 from analysis.table import block_starts, offers, rewards, stimulus_rule
 
 SIDES = {"left": 1, "centre": 0, "right": -1}
@@ -161,10 +162,13 @@ def _numbers_in_order(name: str) -> tuple[float, str]:
 
 
 def encode(
-    trials: pd.DataFrame, models: Iterable[Model] = (), columns: Iterable[str] = ()
+    trials: pd.DataFrame, models: Sequence[Model] = (), columns: Iterable[str] = ()
 ) -> ChoiceHistory:
     """The history of a tidy table, with these columns and any that the models may read."""
     trials = pd.DataFrame(trials, copy=False)  # without the notes, which each selection would copy
+    for rule in (model.rule for model in models):
+        for each in (each for each in rule.comparisons if each.column in trials):
+            each.check(rule.path, [parse_cell(cell) for cell in trials[each.column].unique()])
     opens = block_starts(trials)
     at, block = np.flatnonzero(opens), np.cumsum(opens) - 1
     subject, session = (trials[n].array.take(at).factorize()[0] for n in ("subject", "session"))

@@ -3,11 +3,12 @@
 import ast
 import functools
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, get_args
 
 from analysis.errors import InputError
+from analysis.models.comparisons import find_comparisons
 from analysis.models.definition import START_VALUE, Memory, Model, Rule
 from analysis.models.learner import Learner, model_error
 from analysis.models.parameters import Parameter
@@ -26,12 +27,16 @@ class _FileRule(Rule):
     def __reduce__(self) -> tuple[Any, ...]:
         return _rule, (self.path, self.code)
 
-    def reloaded(self) -> Rule:
-        return _model.__wrapped__(self.path, self.code).rule
-
 
 def _rule(path: str, code: bytes) -> Rule:
     return _model(path, code).rule
+
+
+def with_fresh_code(model: Model) -> Model:
+    """The model with its file run anew, so that it shares no variable with any other copy."""
+    if not isinstance(model.rule, _FileRule):
+        return model
+    return replace(model, rule=_model.__wrapped__(model.rule.path, model.rule.code).rule)
 
 
 class ModelFile(str):
@@ -57,7 +62,8 @@ def _model(path: str, code: bytes) -> Model:
         exec(compile(code, path, "exec"), names)
     except Exception as error:  # a lab's file may raise anything
         raise model_error(path, error) from error
-    nodes = list(ast.walk(ast.parse(code)))
+    tree = ast.parse(code)
+    nodes = list(ast.walk(tree))
     _check(path, names, nodes)
     rule = _FileRule(
         names["learn"],
@@ -67,6 +73,7 @@ def _model(path: str, code: bytes) -> Model:
         shared=names["SHARED"],
         value=names.get("reported_value", "value"),
         path=path,
+        comparisons=tuple(find_comparisons(path, tree, names)),
         code=code,
     )
     model = Model(
@@ -74,7 +81,6 @@ def _model(path: str, code: bytes) -> Model:
         family="lab",
         method=names["METHOD"],
         parameters=names["PARAMETERS"],
-        slots={name: name for name in names["PARAMETERS"]},
         rule=rule,
         memory=names["MEMORY"],
         needs_sides=any(isinstance(node, ast.Attribute) and node.attr == "side" for node in nodes),
@@ -91,8 +97,8 @@ def _try_four_trials(model: Model) -> None:
     for chosen, reward in ((0, 1.0), (0, 0.0), (1, 1.0), (1, 0.0)):
         options = learner.offer("AB", "AB", (1, -1))
         try:
-            learner.log_probabilities(options, {})
-            learner.learn(options, chosen, reward, {})
+            learner.log_probabilities(options, lambda column: None)
+            learner.learn(options, chosen, reward, lambda column: None)
         except InputError as error:
             # It may expect other names, or more options, than these.
             if not isinstance(error.__cause__, LookupError | ValueError):

@@ -4,11 +4,13 @@ import functools
 import math
 import traceback
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from typing import Any, Protocol
+from typing import Any
 
 from analysis.errors import InputError
 from analysis.models.arithmetic import log_softmax
 from analysis.models.definition import Model, Record, Rule, Varied, takes_trial
+
+Cells = Callable[[str], Any]  # a trial's cell by its column, such as a dict's `get`
 
 _TRUTHS = {"true": 1.0, "false": 0.0, "": math.nan}
 # The columns that give away a trial's choice or its outcome.
@@ -27,18 +29,11 @@ def parse_cell(cell: Any) -> float | str:
     try:
         return float(cell)
     except (TypeError, ValueError):
-        return (
-            _TRUTHS.get(cell.strip().lower(), cell.strip()) if isinstance(cell, str) else math.nan
-        )
+        text = cell.strip() if isinstance(cell, str) else ""
+        return _TRUTHS.get(text.lower(), text)
 
 
 _as_name = functools.lru_cache(maxsize=4096)(parse_cell)
-
-
-class Columns(Protocol):
-    """A trial's cells by column, such as a dict."""
-
-    def get(self, column: str, /) -> Any: ...
 
 
 class TrialCells:
@@ -46,7 +41,7 @@ class TrialCells:
 
     __slots__ = ("_cells", "_empty", "_outcome_read")
 
-    def __init__(self, cells: Columns) -> None:
+    def __init__(self, cells: Cells) -> None:
         self._cells = cells
         self._empty: list[str] = []
         self._outcome_read = ""
@@ -54,7 +49,7 @@ class TrialCells:
     def __getitem__(self, column: str) -> float | str:
         if column in _AFTER_THE_CHOICE:
             self._outcome_read = column
-        if (cell := parse_cell(self._cells.get(column))) != cell:
+        if (cell := parse_cell(self._cells(column))) != cell:
             self._empty.append(column)
         return cell
 
@@ -102,9 +97,9 @@ class Learner:
         self,
         model: Model,
         values: Mapping[str, float],
-        block_trials: int = 80,
         start_value: float | None = None,
         carry_over: bool = True,
+        block_trials: int = 80,
     ) -> None:
         self.rule: Rule = model.rule
         slots = {  # The caller sets a varied one before each trial.
@@ -128,7 +123,8 @@ class Learner:
         self._stimuli: dict[Hashable, Record] = {}
         # Trials are counted, and a stimulus's `_last` is the one on which it was last on offer.
         self._count = self._block_began = self._block_before_began = 0
-        self.start_subject()
+        self.start_block()
+        self._forget()
 
     def _forget(self) -> None:
         self._stimuli = {}
@@ -139,10 +135,6 @@ class Learner:
         self.start_block()
         if self._memory == "session":
             self._forget()
-
-    def start_subject(self) -> None:
-        self.start_block()
-        self._forget()
 
     def start_block(self, trials: int | None = None, skipped: bool = False) -> None:
         """`trials` is its length, if known. `skipped` says that an unseen block came before it."""
@@ -186,7 +178,7 @@ class Learner:
                     setattr(stimulus, name, number)
         return options
 
-    def value(self, stimulus: Record, cells: Columns) -> float:
+    def value(self, stimulus: Record, cells: Cells) -> float:
         value = self.rule.value
         if not callable(value):
             return float(getattr(self._with_evidence([stimulus])[0], value)) if value else math.nan
@@ -195,24 +187,22 @@ class Learner:
         except Exception as error:
             raise model_error(self.rule.path, error) from error
 
-    def log_probabilities(self, options: Sequence[Record], cells: Columns) -> Sequence[float]:
+    def log_probabilities(self, options: Sequence[Record], cells: Cells) -> Sequence[float]:
         """The log of each option's chance of being chosen."""
         if len(options) == 1:
             return [0.0]
         rule = self.rule
-        p = self.p
         trial = TrialCells(cells)
         self._with_evidence(options)
         try:
             if rule.preference:
-                logs = log_softmax([call(rule.preference, trial, p, each) for each in options])
+                logs = log_softmax([call(rule.preference, trial, self.p, each) for each in options])
             elif rule.probabilities:
-                given = check_probabilities(
-                    call(rule.probabilities, trial, p, options), len(options)
-                )
+                given = call(rule.probabilities, trial, self.p, options)
+                check_probabilities(given, len(options))
                 logs = [math.log(each) if each else -math.inf for each in given]
             elif rule.log_probabilities:
-                logs = list(rule.log_probabilities(p, options))
+                logs = list(rule.log_probabilities(self.p, options))
             if math.isnan(sum(logs)):
                 lacking = ", ".join(dict.fromkeys(trial._empty))
                 raise ValueError(f"the trial has no {lacking}" if lacking else "a number is NaN")
@@ -227,7 +217,7 @@ class Learner:
                 )
         return logs
 
-    def learn(self, options: list[Record], chosen: int, reward: float, cells: Columns) -> None:
+    def learn(self, options: list[Record], chosen: int, reward: float, cells: Cells) -> None:
         """Update after `options[chosen]` was chosen."""
         for stimulus in options:
             stimulus._last = self._count

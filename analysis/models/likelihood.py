@@ -12,32 +12,19 @@ import pandas as pd
 from analysis.arrays import Floats
 from analysis.errors import InputError
 from analysis.models import Name, resolve_one
-from analysis.models.compiler import LANES, llvm, machine, program
+from analysis.models.compiler import LANES, machine, program
+from analysis.models.compiler.llvm import Assembly
 from analysis.models.compiler.tracing import FORGET, NEW, CannotCompile
 from analysis.models.definition import START_VALUE, Memory, Model
 from analysis.models.history import ChoiceHistory, encode
-from analysis.models.interpreter import Interpreted, Shown
+from analysis.models.interpreter import Interpreted, Shown, Values
+from analysis.models.lab import with_fresh_code
 from analysis.models.learner import ModelError
 from analysis.models.steps import StepTable
-from analysis.models.verification import (
-    ResultCache,
-    agree,
-    refuse_leaking_state,
-    starting_points,
-    with_fresh_code,
-)
+from analysis.models.verification import agree, known_answers, refuse_leaking_state, starting_points
 from analysis.table import tidy
 
-Values = Floats | Sequence[float]
-
 _DIFFERS = "its compiled code does not give the likelihood that its Python does"
-
-
-class _Code(NamedTuple):
-    run: Any
-    assembly: llvm.Assembly
-    shown: Sequence[tuple[int | None, str]]
-    numeric: list[str]  # the columns that it calculates with
 
 
 class Kernel(NamedTuple):
@@ -49,8 +36,10 @@ class Kernel(NamedTuple):
     state_size: int
 
     @property
-    def address(self) -> int:
-        return ctypes.cast(self.run, ctypes.c_void_p).value or 0
+    def addresses(self) -> tuple[int, ...]:
+        """The kernel as compiled code takes it, valid in this process for as long as it lives."""
+        run, steps = ctypes.cast(self.run, ctypes.c_void_p).value or 0, self.steps
+        return run, len(steps), steps.ctypes.data, self.inputs.ctypes.data, self.state_size
 
     def __call__(self, values: Values, sums: int, shown: Floats | None = None) -> Floats:
         """The sums by lane, at one set of parameters or at one for each lane."""
@@ -68,16 +57,20 @@ class Kernel(NamedTuple):
 
 
 _compiling = threading.Lock()
-_compiled: dict[tuple[Any, ...], _Code | str] = {}
+_compiled: dict[tuple[Any, ...], Assembly | str] = {}
 
 
-def _code(model: Model, kinds: tuple[int, ...], shows: bool) -> _Code | str:
+def _code(model: Model, kinds: tuple[int, ...], shows: bool) -> Assembly | str:
     """A model's machine code for these kinds of step, or why it has none."""
     key = (model.rule, model.evidence, *model.slots.items(), *model.parameters, kinds, shows)
+    write = program.showing_program if shows else program.likelihood_program
     with _compiling:
         if key not in _compiled:
             try:
-                _compiled[key] = _compile(model, kinds, shows)
+                # Tracing may leave symbols in a file's own variables, so it gets a copy.
+                code = Assembly(write(with_fresh_code(model), kinds))
+                machine.load(code.text)
+                _compiled[key] = code
             except InputError:
                 raise
             except CannotCompile as reason:
@@ -85,16 +78,6 @@ def _code(model: Model, kinds: tuple[int, ...], shows: bool) -> _Code | str:
             except Exception as error:  # a fault of the compiler or of LLVM costs only speed
                 _compiled[key] = f"the compiler failed with {error!r:.200}"
         return _compiled[key]
-
-
-def _compile(model: Model, kinds: tuple[int, ...], shows: bool) -> _Code:
-    # Tracing may leave symbols in a file's own variables, so it gets a copy of the file.
-    write = program.showing_program if shows else program.likelihood_program
-    own = write(with_fresh_code(model), kinds)
-    assembly = llvm.assembly(own)
-    leaves = (own.tape.nodes[node] for node in sorted(own.tape.calculated_with))
-    numeric = [leaf[2] for leaf in leaves if leaf[:2] == ("input", "column")]
-    return _Code(machine.load(assembly.text), assembly, own.shown, numeric)
 
 
 class Likelihood:
@@ -129,7 +112,6 @@ class Likelihood:
             known_steps[key] = StepTable(*key)
         self._steps = known_steps[key]
         self._python = Interpreted(model, self.history, self.start, carry_over)
-        self.cached = ResultCache(self._python)
         self._difference: str | None = None
         self._showing: Kernel | None = None
         self._has_been_checked = self._shows_wrongly = False
@@ -147,7 +129,7 @@ class Likelihood:
     def at_each(self, rows: Floats) -> Floats:
         """The log-likelihood alone, at each row of parameters."""
         if self.why_slow:
-            return np.array([self._fallback.loglik(row) for row in rows])
+            return np.array([self._python.loglik(row) for row in rows])
         count, k = rows.shape
         batches = np.resize(rows, (-(-count // LANES), LANES, k))
         return np.ravel([self.kernel(batch, 1 + k)[0] for batch in batches])[:count]
@@ -161,18 +143,25 @@ class Likelihood:
         del self.kernel
         return False
 
+    @functools.cached_property
+    def answers(self) -> dict[Any, Any]:
+        """What checks have found, kept so that a repeated fit need not run them again."""
+        return known_answers(self.model, self.history, self.start, self._python.carry_over)
+
     def _agrees(self, kernel: Kernel, values: Values) -> bool:
-        expected = self.cached(tuple(values), lambda: self._python.loglik(values))
+        if (point := tuple(values)) not in self.answers:
+            self.answers[point] = self._python.loglik(values)
+        expected = self.answers[point]
         sums = kernel(values, 1 + len(values))[:, 0]
         has_slopes = np.isfinite(sums).all() or not np.isfinite(expected)
         return bool(has_slopes) and agree(expected, sums[0], len(self.history))
 
     def raise_pending_error(self) -> None:
         """Raise a Ctrl-C or a refusal that came while machine code was calling Python."""
-        if "_fallback" in vars(self) and self._fallback.interruption:
-            raise self._fallback.interruption
+        if self._python.interruption:
+            raise self._python.interruption
 
-    def compile(self) -> _Code | str:
+    def compile(self) -> Assembly | str:
         """The machine code, or why there is none."""
         return _code(self.model, self._steps.kinds, shows=False)
 
@@ -192,10 +181,10 @@ class Likelihood:
 
     @functools.cached_property
     def _fallback(self) -> Interpreted:
-        python = Interpreted(with_fresh_code(self.model), self.history, *self._python.options)
-        python.columns_read = self._python.columns_read
-        refuse_leaking_state(python)
-        return python
+        """The model as Python, with its own copy of the file, once it is known not to leak."""
+        refuse_leaking_state(self._python)
+        self._python.model = with_fresh_code(self.model)
+        return self._python
 
     @property
     def why_slow(self) -> str | None:
@@ -225,9 +214,9 @@ class Likelihood:
             return self._fallback.shown(values)
         is_first = self._showing is None
         self._showing = self._showing or self._with_inputs(code)
-        table = np.empty((len(self._steps.table), len(code.shown)))
+        table = np.empty((len(self._steps.table), len(code.program.shown)))
         self._showing(values, 0, table)
-        shown = dict(zip(code.shown, table.take(self._steps.trials, axis=0).T, strict=True))
+        shown = dict(zip(code.program.shown, table.take(self._steps.trials, axis=0).T, strict=True))
         if is_first and self.model.rule.path:
             self._refuse_text_as_numbers(code, [values])
             expected = self._fallback.shown(values)
@@ -238,8 +227,8 @@ class Likelihood:
             return expected if self._shows_wrongly else shown
         return shown
 
-    def _refuse_text_as_numbers(self, code: _Code, points: Sequence[Values]) -> None:
-        for column in code.numeric:
+    def _refuse_text_as_numbers(self, code: Assembly, points: Sequence[Values]) -> None:
+        for column in code.program.tape.numeric_columns():
             texts = [x for x in self._steps.cells(column, self.model)[1] if isinstance(x, str)]
             if texts and all(self.why_undefined(point) for point in points):
                 raise InputError(
@@ -247,19 +236,19 @@ class Likelihood:
                     f"text {texts[0][:40]!r}. Put numbers there, or leave those rows out."
                 )
 
-    def _with_inputs(self, code: _Code) -> Kernel:
-        steps, wanted = self._steps, code.assembly.inputs
+    def _with_inputs(self, code: Assembly) -> Kernel:
+        steps, wanted = self._steps, code.inputs
         inputs = np.empty((len(steps.table), len(wanted)))
         for i, what in enumerate(wanted):
             inputs[:, i] = steps.input(what, self.model, self.start)
-        size = code.assembly.stimulus_size * steps.stimulus_count
-        return Kernel(code.run, steps.table, inputs, size)
+        size = code.stimulus_size * steps.stimulus_count
+        return Kernel(machine.load(code.text), steps.table, inputs, size)
 
 
 def columns_read(model: Model) -> list[str]:
     """The table's columns that a model reads on a trial of two options, as far as can be told."""
     code = _code(model, (FORGET, NEW, 2), shows=False) if model.rule.reads_trial else ""
-    inputs = [] if isinstance(code, str) else code.assembly.inputs
+    inputs = [] if isinstance(code, str) else code.inputs
     return [what[1] for what in inputs if what[0] == "column"]
 
 

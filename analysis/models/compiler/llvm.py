@@ -9,7 +9,6 @@ stimuli. `inputs` and `shown` have a row of doubles for each. `state` is room fo
 import math
 import struct
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
@@ -23,13 +22,6 @@ _INSTRUCTIONS = {"fabs", "floor", "ceil", "trunc", "nearbyint", "sqrt"}
 _LN2_HIGH, _LN2_LOW = 6.93147180369123816490e-01, 1.90821492927058770002e-10
 _SCORED = ("scored",)
 _ROUNDS = 1.5 * 2**52  # added to a float, it leaves the nearest integer in the low bits
-
-
-@dataclass(frozen=True)
-class Assembly:
-    text: str
-    inputs: list[tuple[Any, ...]]  # what each column of `inputs` holds
-    stimulus_size: int  # the doubles of `state` that one stimulus takes
 
 
 def _bits(value: float) -> int:
@@ -135,9 +127,12 @@ class _Writer:
         return self.function(name, operands)
 
 
-class _Loop(_Writer):
+class Assembly(_Writer):
+    """A program's `text`. `inputs` says what each column of the inputs holds."""
+
     def __init__(self, program: Program) -> None:
         super().__init__()
+        self.program = program
         self.tape = program.tape
         bodies = program.bodies.values()
         results = [
@@ -152,6 +147,8 @@ class _Loop(_Writer):
         self.product = self.let(f"alloca {V}")
         used = sorted({leaf[1] for leaf in leaves if leaf[0] == "parameter"})
         self.parameters = {k: self.load(self.at(V, "%parameters", k)) for k in used}
+        self.stimulus_size = LANES * len(self.own)  # in doubles of `state`
+        self.text = self._whole_function()
 
     def place(self, column: int, name: str, slope: int | None) -> str:
         if column == SHARED:
@@ -172,9 +169,8 @@ class _Loop(_Writer):
         if name == "input":
             one = self.input(tuple(parts))
             first = self.let(f"insertelement {V} poison, double {one}, i32 0")
-            return self.let(
-                f"shufflevector {V} {first}, {V} poison, <{LANES} x i32> zeroinitializer"
-            )
+            every_lane = f"<{LANES} x i32> zeroinitializer"
+            return self.let(f"shufflevector {V} {first}, {V} poison, {every_lane}")
         if name == "sloped":
             return values[parts[0]]
         return self.operation(name, [values[part] for part in parts])
@@ -197,10 +193,8 @@ class _Loop(_Writer):
             values[node] = self.value(node, values)
         if body.factor is not None:
             scored = self.let(f"fcmp une double {self.input(_SCORED)}, 0.0")
-            self.lines += [
-                f"br i1 {scored}, label %score{kind}, label %store{kind}",
-                f"score{kind}:",
-            ]
+            self.lines.append(f"br i1 {scored}, label %score{kind}, label %store{kind}")
+            self.lines.append(f"score{kind}:")
             self.score(body.sums, body.factor, dict(values))
             self.lines += [f"br label %store{kind}", f"store{kind}:"]
         for key, node in body.stores.items():
@@ -210,41 +204,38 @@ class _Loop(_Writer):
             first = self.let(f"extractelement {V} {values[node]}, i32 0")
             self.lines.append(f"store double {first}, ptr {pointer}")
 
-
-def assembly(program: Program) -> Assembly:
-    loop = _Loop(program)
-    for pointer in (*loop.sums, *loop.shared.values()):
-        loop.store(_all(0.0), pointer)
-    loop.store(_all(1.0), loop.product)
-    cases = " ".join(f"i32 {kind}, label %kind{kind}" for kind in program.bodies)
-    loop.lines.append(f"""
-        %padded = getelementptr i8, ptr %state, i64 {8 * LANES - 1}
-        %stimuli = call ptr @llvm.ptrmask.p0.i64(ptr %padded, i64 {-8 * LANES})
-        br label %loop
-    loop:
-        %t = phi i64 [0, %entry], [%next, %done]
-        %step = getelementptr [{1 + 2 * max(program.bodies)} x i32], ptr %steps, i64 %t
-        %given = getelementptr [{len(loop.inputs)} x double], ptr %inputs, i64 %t
-        %kind = load i32, ptr %step
-        switch i32 %kind, label %done [{cases}]""")
-    for kind, body in program.bodies.items():
-        loop.lines.append(f"kind{kind}:")
-        loop.body(kind, body)
-        loop.lines.append("br label %done")
-    loop.lines.append("""
-    done:
-        %next = add i64 %t, 1
-        %more = icmp slt i64 %next, %count
-        br i1 %more, label %loop, label %end
-    end:""")
-    for i, pointer in enumerate(loop.sums):
-        total = loop.load(pointer)
-        total = total if i else loop.do("add", total, loop.log(loop.load(loop.product)))
-        loop.store(total, loop.at(V, "%sums", i))
-    head = (
-        "define void @run(ptr noalias %parameters, ptr noalias %sums, i64 %count, ptr noalias "
-        "%steps, ptr noalias %inputs, ptr noalias %state, ptr noalias %shown) nounwind {\nentry:"
-    )
-    declared = ["declare ptr @llvm.ptrmask.p0.i64(ptr, i64)", *sorted(loop.declared)]
-    text = "\n".join([*declared, head, *loop.lines, "ret void\n}"])
-    return Assembly(text, loop.inputs, LANES * len(loop.own))
+    def _whole_function(self) -> str:
+        for pointer in (*self.sums, *self.shared.values()):
+            self.store(_all(0.0), pointer)
+        self.store(_all(1.0), self.product)
+        cases = " ".join(f"i32 {kind}, label %kind{kind}" for kind in self.program.bodies)
+        self.lines.append(f"""
+            %padded = getelementptr i8, ptr %state, i64 {8 * LANES - 1}
+            %stimuli = call ptr @llvm.ptrmask.p0.i64(ptr %padded, i64 {-8 * LANES})
+            br label %loop
+        loop:
+            %t = phi i64 [0, %entry], [%next, %done]
+            %step = getelementptr [{1 + 2 * max(self.program.bodies)} x i32], ptr %steps, i64 %t
+            %given = getelementptr [{len(self.inputs)} x double], ptr %inputs, i64 %t
+            %kind = load i32, ptr %step
+            switch i32 %kind, label %done [{cases}]""")
+        for kind, body in self.program.bodies.items():
+            self.lines.append(f"kind{kind}:")
+            self.body(kind, body)
+            self.lines.append("br label %done")
+        self.lines.append("""
+        done:
+            %next = add i64 %t, 1
+            %more = icmp slt i64 %next, %count
+            br i1 %more, label %loop, label %end
+        end:""")
+        for i, pointer in enumerate(self.sums):
+            total = self.load(pointer)
+            total = total if i else self.do("add", total, self.log(self.load(self.product)))
+            self.store(total, self.at(V, "%sums", i))
+        head = (
+            "define void @run(ptr noalias %parameters, ptr noalias %sums, i64 %count, ptr noalias "
+            "%steps, ptr noalias %inputs, ptr noalias %state, ptr noalias %shown) nounwind {"
+        )
+        declared = ["declare ptr @llvm.ptrmask.p0.i64(ptr, i64)", *sorted(self.declared)]
+        return "\n".join([*declared, head, "entry:", *self.lines, "ret void\n}"])

@@ -31,6 +31,11 @@ class Tape(Graph):
         self.assumed: dict[Node, bool] = {}
         self.calculated_with: set[Node] = set()
 
+    def numeric_columns(self) -> list[str]:
+        """The trial's columns that the code calculates with."""
+        leaves = (self.nodes[node] for node in sorted(self.calculated_with))
+        return [leaf[2] for leaf in leaves if leaf[:2] == ("input", "column")]
+
     def lift(self, value: Any) -> Node:
         if isinstance(value, Symbol):
             return value.node

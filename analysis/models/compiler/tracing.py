@@ -3,9 +3,9 @@
 import builtins
 import functools
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from types import CodeType, FunctionType, SimpleNamespace
+from types import FunctionType, SimpleNamespace
 from typing import Any
 
 from analysis.errors import InputError
@@ -90,13 +90,6 @@ _MATH = SimpleNamespace(
 _BUILTINS = {n: STAND_INS.get(x, x) if callable(x) else x for n, x in vars(builtins).items()}
 
 
-def _names(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for inner in code.co_consts:
-        if isinstance(inner, CodeType):
-            yield from _names(inner)
-
-
 @functools.lru_cache(maxsize=1024)
 def _on_symbols(function: Callable[..., Any]) -> Callable[..., Any]:
     """A copy of a function that finds stand-ins where it looks for `math`, `max` and the like."""
@@ -112,12 +105,11 @@ def _on_symbols(function: Callable[..., Any]) -> Callable[..., Any]:
             return lambda *arguments, **options: _on_symbols(value)(*arguments, **options)
         if isinstance(value, dict):
             return _ConstantDict({key: stand_in(each) for key, each in value.items()})
-        return (
-            _MATH if value is math else _ConstantList(value) if isinstance(value, list) else value
-        )
+        if isinstance(value, list):
+            return _ConstantList(value)
+        return _MATH if value is math else value
 
-    names = set(_names(function.__code__)) & set(function.__globals__)
-    namespace = {name: stand_in(function.__globals__[name]) for name in names}
+    namespace = {name: stand_in(value) for name, value in function.__globals__.items()}
     namespace["__builtins__"] = _BUILTINS
     copy = FunctionType(
         function.__code__, namespace, None, function.__defaults__, function.__closure__
@@ -201,14 +193,13 @@ class Tracer:
         shown = {(None, n): self._leaf("state", SHARED, n, None) for n in flattened(rule.shared)}
         for i, (column, chance) in enumerate(zip(columns, chances, strict=True)):
             own = self._attributes(column)
+            if callable(rule.value):
+                value: Any = self._of_stimulus(rule.value, column)
+            else:
+                value = own[rule.value] if rule.value else math.nan
             shown |= {(i, name): own[name] for name in own if name not in ("side", "name")}
-            shown |= {(i, "p"): chance, (i, "value"): self._value(column)}
+            shown |= {(i, "p"): chance, (i, "value"): value}
         return shown
-
-    def _value(self, column: int) -> Symbol | float:
-        if callable(value := self.rule.value):
-            return self._of_stimulus(value, column)
-        return self._attributes(column)[value] if value else math.nan
 
     def _of_stimulus(self, function: Callable[..., float], column: int) -> Symbol:
         traced = _on_symbols(function)

@@ -1,4 +1,5 @@
 import math
+import re
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ from analysis.hierarchical.posterior import convergence_warning, hdi, widest_hdi
 from analysis.hierarchical.sampling import Effort, density_of
 from analysis.models import MODELS, resolve_one
 from tests.helpers.clarke_cohort import CONTROL, cohort
+from tests.helpers.commands import succeed
 
 GROUPS = pd.Series({"c1": "control", "l1": "lesion", "c2": "control"})
 RATE = (0, 1, stats.beta(1.1, 1.1))
@@ -200,3 +202,11 @@ def test_intervals_are_the_narrowest():
 def test_a_mistake_is_explained(few, options, message):
     with pytest.raises(InputError, match=message):
         fit_hierarchical(few, **options)
+
+
+def test_the_remedy_for_an_unreliable_fit_has_only_options_of_the_command_that_prints_it(few):
+    posterior = fit_hierarchical(few, "Delta1", draws=20, jobs=1)
+    for command, text in (("study", posterior.warning), ("fit", posterior.notes[0])):
+        options = re.findall(r"--\w+", text)
+        assert options and all(option in succeed(command, "--help") for option in options)
+    assert "--draws more than 20" in posterior.notes[0]

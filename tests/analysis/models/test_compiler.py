@@ -153,7 +153,7 @@ def test_code_is_kept_on_disk_and_compiled_again_if_the_model_or_the_copy_change
 
     def load_as_a_new_process_would(preference):
         own = program.likelihood_program(resolve_one(model_file(tmp_path, preference)), (NEW, 2))
-        assert ctypes.cast(machine.load.__wrapped__(llvm.assembly(own).text), ctypes.c_void_p).value
+        assert ctypes.cast(machine.load.__wrapped__(llvm.Assembly(own).text), ctypes.c_void_p).value
         return len(compiled)
 
     assert [load_as_a_new_process_would(each) for each in ("b * v", "b * v  # again")] == [1, 1]

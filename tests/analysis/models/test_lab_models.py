@@ -124,6 +124,12 @@ def test_a_slip_in_the_file_is_explained(tmp_path, old, new, message):
         analysis.fit(play(blocks=1, length=5), path)
 
 
+def test_text_in_a_column_that_the_model_calculates_with_is_named():
+    trials = pd.DataFrame({"choice": list("ABA"), "outcome": 1, "amount_A": ["1", "two", "3"]})
+    with pytest.raises(InputError, match="column 'amount_A', which holds the text 'two'"):
+        analysis.fit(trials.assign(amount_B=2), "two-juice")
+
+
 def test_a_missing_file_is_named():
     with pytest.raises(InputError, match=r"Cannot read the model file absent\.py"):
         resolve(["absent.py"])
