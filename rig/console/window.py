@@ -50,9 +50,8 @@ from rig.console.widgets import (
     set_text,
     wrapping,
 )
-from rig.engine.inputs import Operator
+from rig.engine.inputs import FromOperator, Operator
 from rig.engine.setup import Setup
-from rig.runtime.console_link import FromOperator
 from rig.runtime.keys import KEYS, SecondPress
 from rig.session.kept_files import KeptFiles
 from rig.session.measures import as_clock

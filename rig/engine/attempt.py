@@ -14,12 +14,13 @@ from hardware.pointers import POINTERS
 from hardware.scene import Point, Scene, SlideShow, Stimulus
 from rig import events as ev
 from rig.engine import limits, rows
+from rig.engine.branches import AttemptEnded, ScriptedWorld
 from rig.engine.pulses import PulseTimetable
 from rig.engine.responses import Responses, entered
 from rig.engine.setup import Setup
 from rig.engine.watches import Verdict, Watch
 from rig.engine.windows import Courses, WindowFrame
-from rig.engine.world import World
+from rig.engine.world import LiveWorld
 from rig.task import Input, LiveModel, OperatorPointer, Plan, Pointer, TaskSettings
 from rig.task.loading import Task
 from rig.task.rig import check_result
@@ -27,10 +28,6 @@ from rig.task.steps import Steps, step
 
 _Size = float | EllipsisType | None
 """A reward's mL. It is `...` if the task gave none, since None may come from an empty cell."""
-
-
-class AttemptEnded(BaseException):
-    """Ends the task's coroutine. It is no Exception, so that a task does not catch it by chance."""
 
 
 class AttemptAborted(AttemptEnded):
@@ -59,9 +56,14 @@ class Attempt:
     """
 
     def __init__(
-        self, world: World, setup: Setup, trial: Trial, due_s: float | None = None
+        self,
+        world: LiveWorld | ScriptedWorld,
+        setup: Setup,
+        trial: Trial,
+        due_s: float | None = None,
     ) -> None:
         self._world, self._setup, self._trial, self._due_s = world, setup, trial, due_s
+        self._clock, self._faults = world.clock, world.faults
         self._settings, self._plan = trial.settings, trial.plan
         self._scene: Scene = ()
         self._guards: list[Watch] = []
@@ -76,13 +78,13 @@ class Attempt:
         self.responses = Responses(trial.plan)
         self.steps = Steps()
         self._courses = Courses(world.judge.last_seen)
-        self.gaze, self.touch = Pointer(self, self, "gaze"), Pointer(self, self, "touch")
-        self.joystick = Pointer(self, self, "joystick")
-        self.operator = OperatorPointer(self, self, "operator")
+        self.gaze, self.touch = Pointer(self, "gaze"), Pointer(self, "touch")
+        self.joystick = Pointer(self, "joystick")
+        self.operator = OperatorPointer(self, "operator")
         self.pointer: Pointer = getattr(self, setup.protocol.pointer)
         self.random = Random(trial.seed)
         self.model, self.last = trial.model, trial.last
-        self.time_s = world.now
+        self.time_s = world.clock.now
         self.aborted = ""
         self.finished = False
         self.fixated: tuple[Stimulus, float] | None = None
@@ -104,7 +106,7 @@ class Attempt:
                 return
             # A guard may turn out to have failed before the task gave up.
             guard = (await self._world.race(self._guards, self.time_s, inf)).winner
-            if self._world.failed:
+            if self._faults.failed:
                 self.aborted = "rig_fault"
                 return
             result, t = (guard.otherwise, guard.time_s) if guard else (self.aborted, self.time_s)
@@ -115,18 +117,18 @@ class Attempt:
 
     # The present
 
-    def position(self, pointer: str) -> Point | None:
+    def _position(self, pointer: str) -> Point | None:
         limits.check_pointer(self._setup, pointer)
         return self._world.judge.position(pointer)
 
-    def value(self, name: str) -> float:
+    def _value(self, name: str) -> float:
         limits.check_input(self._setup, name)
         return self._world.judge.value(name)
 
     def where(self, stimulus: Stimulus) -> Point:
         if stimulus.motion.pointer:
             limits.check_pointer(self._setup, stimulus.motion.pointer)
-        return self._courses.of(stimulus)(max(self.time_s, self._world.now))
+        return self._courses.of(stimulus)(max(self.time_s, self._clock.now))
 
     # Waiting
 
@@ -158,7 +160,7 @@ class Attempt:
         timeout = min((c for c in conditions if not c.device), key=lambda c: c.level, default=None)
         until_s = start_s + timeout.level if timeout else inf
         verdict = await self._race([*self._guards, *watches], until_s)
-        if self._world.failed:  # after the outcome: see `_abort_if_failed`
+        if self._faults.failed:  # after the outcome: see `_abort_if_failed`
             if watches:
                 self.aborted = "rig_fault"
                 raise AttemptAborted
@@ -228,13 +230,13 @@ class Attempt:
             self._guards += [] if held in self._guards else [held]
         self._announce_guards()
         await self._wait_for_clock(self._early_s, to_flip=True)
-        if world.stopped:
+        if self._faults.stop:
             self.time_s += 2 * world.half_frame_s
             return
         before = {each.name for each in self._scene}
         self._scene = stimuli
         flip_s = await world.show(stimuli)
-        self.time_s = world.now if flip_s is None else flip_s
+        self.time_s = self._clock.now if flip_s is None else flip_s
         self._early_s = world.half_frame_s
         self._courses.flip(stimuli, self.time_s)
         for guard in self._guards:
@@ -253,7 +255,7 @@ class Attempt:
 
     def mark(self, name: str, **values: ev.Cell) -> None:
         self.responses.claim("a mark", [f"{limits.word(name)}_s"])
-        event = ev.Mark(self._world.now, name, limits.mark_values(values))
+        event = ev.Mark(self._clock.now, name, limits.mark_values(values))
         if self.aborted:
             self._world.emit(event)
         else:
@@ -262,7 +264,7 @@ class Attempt:
     def record(self, **columns: ev.Cell) -> None:
         self.steps.check()
         self.responses.claim("rig.record", columns)
-        self._world.emit(ev.Recorded(self._world.now, rows.as_cells(columns)))
+        self._world.emit(ev.Recorded(self._clock.now, rows.as_cells(columns)))
 
     def tone(self, hz: float, for_s: float) -> None:
         limits.check_sound(self._setup, for_s, hz=hz)
@@ -279,7 +281,7 @@ class Attempt:
         self.responses.claim("a pulse", rows.pulse_columns(name))
         if self._cleaning_up():
             return
-        if self._world.stopped:  # nothing is sent now, and the waits between trains are cut short
+        if self._faults.stop:  # nothing is sent now, and the waits between trains are cut short
             self._abort_if_failed()
             return
         self._timetable = self._timetable or PulseTimetable(self._setup, self._world.pulse_slack_s)
@@ -324,13 +326,13 @@ class Attempt:
         self._abort_if_failed()
         if outcome:
             self._outcome("reward")
-        self.time_s = self._world.now + self._world.give(ml, line)
+        self.time_s = self._clock.now + self._world.give(ml, line)
         self._gave, self._early_s, self._due_s = True, 0.0, None
 
     def _outcome(self, outcome: ev.OutcomeKind) -> None:
         if self.finished:
             raise RuntimeError("a trial has only one outcome: for more fluid, use rig.give")
-        self.finished, self.time_s, self._early_s = True, self._world.now, 0.0
+        self.finished, self.time_s, self._early_s = True, self._clock.now, 0.0
         self._guards = []
         self._world.emit(ev.Outcome(self.time_s, outcome, self.responses.correct))
 
@@ -344,7 +346,7 @@ class Attempt:
         """
         if isinstance(closing := sys.exception(), GeneratorExit):
             raise closing  # the run has been dropped, so a `finally` can wait for nothing
-        if not (self.finished or self.aborted) and self._world.failed:
+        if not (self.finished or self.aborted) and self._faults.failed:
             self.aborted = "rig_fault"
         if self.aborted:
             raise AttemptAborted
@@ -359,17 +361,16 @@ class Attempt:
             return
         self._abort_if_failed()
         self._pending_orders.append(event)
-        if self.time_s <= self._world.now:
+        if self.time_s <= self._clock.now:
             self._send_orders()
 
     def _send_orders(self) -> None:
-        world = self._world
-        while self._pending_orders and not world.stopped:
+        while self._pending_orders and not self._faults.stop:
             event = self._pending_orders.pop(0)
             if isinstance(event, ev.Pulse) and self._timetable:
-                self._timetable.send(event, world.now)
-            event.t = world.now
-            world.emit(event)
+                self._timetable.send(event, self._clock.now)
+            event.t = self._clock.now
+            self._world.emit(event)
         self._pending_orders.clear()
 
     async def _wait_for_clock(self, early_s: float = 0.0, *, to_flip: bool = False) -> None:
@@ -384,7 +385,7 @@ class Attempt:
     async def _wait_for_guards(self) -> None:
         """Wait until every guard is judged up to `time_s`, as before fluid or an outcome."""
         self._abort_if_failed()
-        if self.time_s > self._world.now or self._pending_orders:
+        if self.time_s > self._clock.now or self._pending_orders:
             await self._wait_for_clock()
         if any(each.clear_s < min(each.end_s, self.time_s) for each in self._guards):
             await self._race(self._guards, self.time_s)
@@ -396,7 +397,7 @@ class Attempt:
         self._guard_until_flip = None
         verdict = await self._world.race(watches, until_s, leave_s)
         self._abort_if_failed()
-        if self._guards and self._world.failed:  # after the outcome, and they cannot be judged
+        if self._guards and self._faults.failed:  # after the outcome, and they cannot be judged
             self.aborted = "rig_fault"
             raise AttemptAborted
         if (guard := verdict.winner) and guard.otherwise:
@@ -436,14 +437,14 @@ class Attempt:
         before = self._announced
         watching = self._watching(())
         if self._announced != before:
-            watching.t = self._world.now
+            watching.t = self._clock.now
             self._world.emit(watching)
 
     def _emit_held(self, verdict: Verdict) -> None:
         """Emit `Held` if a wait timed out while a guard kept the pointer on a target."""
         for guard in reversed(self._guards):
             if (target := guard.condition.target) and guard.end_s == inf:
-                due_s, now = round(self.time_s, 6), round(self._world.now, 6)
+                due_s, now = round(self.time_s, 6), round(self._clock.now, 6)
                 self._world.emit(ev.Held(verdict.stamp_s, target.name, due_s, now, verdict.graced))
                 if guard.eye and not (verdict.graced or guard.frame or self._plan.option(target)):
                     self.fixated = target, self.time_s

@@ -1,6 +1,6 @@
-"""Run the real attempt along its branches, with no animal and no waiting."""
+"""A world in which the real attempt runs along one branch, with no animal and no waiting."""
 
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Coroutine, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
@@ -10,21 +10,19 @@ from hardware.pointers import POINTERS
 from hardware.scene import Point, Scene, SlideShow, Stimulus
 from rig import events as ev
 from rig.engine import rows
-from rig.engine.attempt import Attempt, AttemptEnded, Trial
+from rig.engine.clock import FOREIGN_AWAIT, Clock
+from rig.engine.faults import Faults
 from rig.engine.setup import Setup
 from rig.engine.watches import Verdict, Watch
 from rig.engine.windows import Courses
-from rig.task.loading import foreign_await_error
 
 MAX_STEPS = 2000
 """In one branch. A trial may loop until the animal does something else."""
-MAX_BRANCHES = 200
 DEAD_END = (
     "A repeat has the same draws, so it would be repeated for ever. End it with an outcome, such "
     'as `await rig.withhold()`, or give its plan on_abort="skip".'
 )
-LIKELY_BRANCHES = 8
-_RESPONSE_S = 0.25
+RESPONSE_S = 0.25
 _MOST_CHASED = 4
 _AT_ONCE_S = 1e-6
 _NOISE = 1e-6
@@ -53,26 +51,50 @@ class TaskRequirements:
         self.noise |= other.noise
 
 
+class AttemptEnded(BaseException):
+    """Ends the task's coroutine. It is no Exception, so that a task does not catch it by chance."""
+
+
 class EndlessBranch(AttemptEnded):
     """Raised into a branch that has taken too many steps."""
 
 
-class _ScriptedWorld:
-    """A world whose waits end at once: as the script says, and then in the animal's favour."""
+@dataclass
+class Search:
+    """What holds for all the branches of a trial, which add what they use to `needs`."""
 
-    failed = stopped = False
+    setup: Setup
+    needs: TaskRequirements
+    failures: bool = False
+    """Whether guards break too."""
+    quickest: bool = False
+    """Whether the animal and the screen take as little time as they could."""
+    max_steps: int = MAX_STEPS
+    unscripted_row: ev.Row | None = None
+    """The row of a branch that read a position or a value, whose course no script can decide."""
+
+
+class ScriptedWorld:
+    """Stands in for `LiveWorld`, and for its judge.
+
+    Its waits end at once: as the script says, and then in the animal's favour.
+    """
+
     half_frame_s = pulse_slack_s = 0.0
 
-    def __init__(self, walker: "BranchWalker", script: Sequence[int]) -> None:
-        self._walker, self._needs, self._script = walker, walker.needs, script
-        self._frame_s = 1 / walker.setup.rig.screen.refresh_hz
+    def __init__(self, search: Search, script: Sequence[int]) -> None:
+        self._search, self._needs, self._script = search, search.needs, script
+        self.clock = Clock()
+        self.faults = Faults(self.clock)
+        self.judge = self
+        self._frame_s = 1 / search.setup.rig.screen.refresh_hz
         self._flip_s = -inf
-        self.now, self.steps, self._pulses = 0.0, 0, 0
+        self.steps = self._trains = 0
         self.ways: list[int] = []
         """How many ways each race could have gone."""
         self.given: defaultdict[str | None, float] = defaultdict(float)
         self.row: ev.Row = {"reward_ml": 0.0}
-        self.judge, self._courses = self, Courses(self.last_seen)
+        self._courses = Courses(self.last_seen)
         self._scene: Scene = ()
         self._met: dict[str, ev.Condition] = {}
         """What each device last did."""
@@ -88,7 +110,7 @@ class _ScriptedWorld:
     def _habit(self, pointer: str) -> tuple[bool, Stimulus | None]:
         """In each branch a pointer rests, or is lost whenever it could be, or chases a stimulus."""
         self._needs.devices.add(pointer)
-        self._walker.unscripted_row = self.row
+        self._search.unscripted_row = self.row
         chased = [each for each in self._scene if not each.motion.pointer][:_MOST_CHASED]
         if pointer not in self._habits:
             self._habits[pointer] = self._pick(2 + len(chased))
@@ -99,7 +121,7 @@ class _ScriptedWorld:
         (lost, _), kind = self._habit(pointer), POINTERS[pointer]
         if lost and (kind.is_eye or kind.presses) and pointer not in self._surely_seen:
             return None
-        return self.last_seen(pointer, self.now)
+        return self.last_seen(pointer, self.clock.now)
 
     def last_seen(self, pointer: str, t: float) -> Point:
         if chased := self._habit(pointer)[1]:
@@ -108,10 +130,10 @@ class _ScriptedWorld:
         return met.target.place(0.0) if met and met.target else (0.0, 0.0)
 
     def value(self, name: str) -> float:
-        self._walker.unscripted_row = self.row
+        self._search.unscripted_row = self.row
         met = self._met.get(name)
         level = met.level + (met.test in ("pressed", "down")) if met else 0.0
-        analogue = name in self._needs.analogue or self._walker.setup.rig.inputs[name].analogue
+        analogue = name in self._needs.analogue or self._search.setup.rig.inputs[name].analogue
         return level + analogue * (-_NOISE if met and met.test == "below" else _NOISE)
 
     def emit(self, event: ev.Event) -> None:
@@ -121,12 +143,12 @@ class _ScriptedWorld:
                 self._needs.noise = True
             case ev.Play():
                 self._needs.sounds.add(event.path)
-            case ev.Pulse(name=name):
+            case ev.Pulse(now, _, name):
                 self._needs.pulses, train = True, event.train
-                rows.fold(self.row, ev.Started(self.now + train.delay_s, "pulse", 0, name))
-                ended = ev.PulseEnded(self.now, self._pulses, name, "done", train.count, train.on_s)
+                rows.fold(self.row, ev.Started(now + train.delay_s, "pulse", 0, name))
+                ended = ev.PulseEnded(now, self._trains, name, "done", train.count, train.on_s)
                 rows.fold(self.row, ended)
-                self._pulses += 1
+                self._trains += 1
             case ev.Watching():
                 for each in (*event.conditions, *event.guards):
                     self._needs.devices.add(each.device)
@@ -139,51 +161,51 @@ class _ScriptedWorld:
         pass
 
     async def wait(self, until_s: float) -> None:
-        if until_s > self.now:
+        if until_s > self.clock.now:
             self._surely_seen = set()
-        self.now, self.steps = max(self.now, until_s), self.steps + 1
+        self.clock.now, self.steps = max(self.clock.now, until_s), self.steps + 1
         if "result" not in self.row:
-            self._courses.check_on_screen(self.now, self._walker.setup.rig.screen)
-        if self.steps > self._walker.max_steps:
+            self._courses.check_on_screen(self.clock.now, self._search.setup.rig.screen)
+        if self.steps > self._search.max_steps:
             raise EndlessBranch
 
     async def show(self, scene: Scene) -> float:
         self._needs.stimuli.update(dict.fromkeys(scene))
-        last_s = self._flip_s if self._walker.quickest else self.now
-        self.now = self._flip_s = max(self.now, last_s + self._frame_s)
+        last_s = self._flip_s if self._search.quickest else self.clock.now
+        self.clock.now = self._flip_s = max(self.clock.now, last_s + self._frame_s)
         self._scene, self._surely_seen = scene, set()
-        self._courses.flip(scene, self.now)
+        self._courses.flip(scene, self.clock.now)
         for each in scene:
             if each.motion.pointer:
                 self._needs.devices.add(each.motion.pointer)
             if isinstance(each, SlideShow):
-                self.emit(ev.Mark(self.now, each.name))
-        return self.now
+                self.emit(ev.Mark(self.clock.now, each.name))
+        return self.clock.now
 
     async def race(self, watches: Sequence[Watch], until_s: float, leave_s: float) -> Verdict:
         if leave_s < inf:
-            return Verdict(None, self.now)
+            return Verdict(None, self.clock.now)
         ways: list[Watch | None] = [each for each in watches if not each.otherwise]
         if until_s < inf:  # with no time left, as at the end of a loop, a timeout is the likeliest
-            ways.insert(len(ways) if until_s > self.now + 1e-6 else 0, None)
-        if self._walker.failures:
+            ways.insert(len(ways) if until_s > self.clock.now + 1e-6 else 0, None)
+        if self._search.failures:
             ways += [each for each in watches if each.otherwise and each.end_s == inf]
         winner = ways[self._pick(len(ways)) if len(ways) > 1 else 0]
-        response_s = _AT_ONCE_S if self._walker.quickest else _RESPONSE_S
-        await self.wait(min(until_s, self.now + response_s) if winner else until_s)
+        response_s = _AT_ONCE_S if self._search.quickest else RESPONSE_S
+        await self.wait(min(until_s, self.clock.now + response_s) if winner else until_s)
         for watch in watches:
-            watch.clear_s = self.now
+            watch.clear_s = self.clock.now
             if watch.end_s == inf and bool(watch.otherwise) != (watch is winner):
                 lifted = watch.condition.test == "leaves"
                 self._surely_seen |= set() if lifted else {watch.condition.device}
         if winner:
             self._met[winner.condition.device] = winner.condition
-            target, winner.time_s = winner.condition.target, self.now
+            target, winner.time_s = winner.condition.target, self.clock.now
             winner.place = (target.x_deg, target.y_deg) if target else None
-        return Verdict(winner, self.now)
+        return Verdict(winner, self.clock.now)
 
     async def wait_until_ready(self, line: str | None) -> None:
-        await self.wait(self.now)
+        await self.wait(self.clock.now)
 
     def give(self, ml: float, line: str | None) -> float:
         for each in {None, line}:
@@ -192,67 +214,8 @@ class _ScriptedWorld:
         return 0.0
 
 
-@dataclass
-class BranchWalker:
-    """Runs a trial along its branches, and adds what they use to `needs`."""
-
-    setup: Setup
-    needs: TaskRequirements
-    failures: bool = False
-    """Whether guards break too."""
-    quickest: bool = False
-    """Whether the animal and the screen take as little time as they could."""
-    max_steps: int = MAX_STEPS
-    endless: EndlessBranch | None = None
-    """Where the first endless branch was stopped."""
-    exhausted: bool = False
-    """Whether the latest run tried every branch."""
-    unscripted_row: ev.Row | None = None
-    """The row of a branch that read a position or a value, whose course no script can decide."""
-
-    def is_dead_end(self, trial: Trial) -> bool:
-        """Whether a trial comes again when it aborts, and nothing can complete it."""
-        if trial.plan.on_abort == "skip" or self.run(trial, 1) or self.run(trial, MAX_BRANCHES):
-            return False
-        return self.exhausted
-
-    def run(self, trial: Trial, branches: int) -> ev.Row | None:
-        """Try this many branches, the likeliest first. Returns the first row that was completed."""
-        scripts = deque[tuple[int, ...]]([()])
-        completed = None
-        steps = 0
-        for _ in range(branches):
-            if not scripts or steps > 4 * MAX_STEPS:
-                break
-            world = _ScriptedWorld(self, script := scripts.popleft())
-            attempt = Attempt(world, self.setup, trial)
-            try:
-                run_through(attempt.run())
-            except EndlessBranch as error:
-                self.endless = self.endless or error
-            else:
-                self.needs.add(TaskRequirements(dict(world.given)))
-                if attempt.finished and completed is None:
-                    reactions = (each.column for each in attempt.responses.reactions)
-                    completed = world.row | dict.fromkeys(reactions, 1000 * _RESPONSE_S)
-            steps += world.steps
-            for turn, ways in enumerate(world.ways[len(script) : branches], len(script)):
-                usual = (0,) * (turn - len(script))
-                scripts += [(*script, *usual, way) for way in range(1, ways)]
-        self.exhausted = not (scripts or self.endless or self.unscripted_row)
-        return completed
-
-
 def run_through(steps: Coroutine[None, None, None]) -> None:
     """Run an attempt in a world that never waits."""
     with closing(steps), suppress(StopIteration):
         steps.send(None)
-        steps.throw(foreign_await_error())
-
-
-def preview(setup: Setup, trial: Trial) -> TaskRequirements:
-    """What the coming trial may show and give. Errors are left for the attempt to raise."""
-    needs = TaskRequirements({})
-    with suppress(Exception, SystemExit):
-        BranchWalker(setup, needs).run(trial, LIKELY_BRANCHES)
-    return needs
+        steps.throw(TypeError(FOREIGN_AWAIT))

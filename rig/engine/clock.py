@@ -3,7 +3,7 @@
 import types
 from collections.abc import Generator
 from math import inf
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from rig.engine import rows
 from rig.events import Event, Row
@@ -11,18 +11,14 @@ from rig.events import Event, Row
 E = TypeVar("E", bound=Event)
 PARKED = object()
 """What a coroutine yields when it is the clock that it waits for."""
-
-
-@types.coroutine
-def _park() -> Generator[Any, None, None]:
-    yield PARKED
+FOREIGN_AWAIT = "a trial may await only the rig"
 
 
 class Clock:
     """The engine's time and output. Coroutines wait here, with `next_input`."""
 
-    def __init__(self, now: float = 0.0) -> None:
-        self.now = now
+    def __init__(self) -> None:
+        self.now = 0.0
         """When the latest input arrived."""
         self.wake_at = inf
         self.out: list[Event] = []
@@ -37,7 +33,8 @@ class Clock:
             rows.fold(self.row, event)
         return event
 
-    async def next_input(self, by: float = inf) -> None:
+    @types.coroutine
+    def next_input(self, by: float = inf) -> Generator[object, None, None]:
         """Wait for the next input, which is a tick if none comes before `by`."""
         self.wake_at = by
-        await _park()
+        yield PARKED

@@ -120,7 +120,7 @@ class CommandHandler:
         return None
 
     def _recentre(self, *, undo: bool) -> str | None:
-        shown, trace = self._world.screen.scene, self._trace
+        shown, trace = self._world.scene, self._trace
         scene = [each for each in shown if not (each.motion.pointer or isinstance(each, SlideShow))]
         if "gaze" not in self._setup.protocol.pointers or "gaze" in self._faults.lost_devices:
             return "there is no gaze to recentre"

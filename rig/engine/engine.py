@@ -5,45 +5,22 @@ from itertools import chain
 from math import inf
 from typing import Any
 
+from hardware import signals
 from hardware.pointers import GAZE, JOYSTICK, TOUCH
-from hardware.signals import (
-    Delivery,
-    Flip,
-    KeyPress,
-    Link,
-    Onset,
-    Position,
-    PulseEnd,
-    Reading,
-    SlideDropped,
-    SlideOnset,
-    Touch,
-)
 from rig import events as ev
 from rig.config.protocol import Tasks
-from rig.engine.cache_warming import warm_crossing_path, warm_reward_path
-from rig.engine.clock import PARKED
+from rig.engine import inputs
+from rig.engine.cache_warming import warm_up
+from rig.engine.clock import FOREIGN_AWAIT, PARKED
 from rig.engine.faults import Stop
 from rig.engine.gaze_health import GazeHealth
 from rig.engine.gaze_rules import Samples
-from rig.engine.inputs import (
-    CalibrationResult,
-    CalibrationTarget,
-    Fit,
-    Input,
-    Interrupt,
-    Notice,
-    Operator,
-    Stall,
-    TaskFault,
-)
 from rig.engine.photodiode import Photodiode
 from rig.engine.schedule import Schedule
 from rig.engine.session_loop import SessionLoop
 from rig.engine.setup import Setup
 from rig.engine.world import LiveWorld
 from rig.task.files import TaskFiles
-from rig.task.loading import foreign_await_error
 
 _ONE_BY_ONE, _WORTH_SKIMMING, _SKIMMED = 40, 12, 2000
 
@@ -99,7 +76,7 @@ class Engine:
             case ev.Pulse():
                 self._pulses.count = event.pulse
             case ev.Show():
-                self._world.screen.scenes = event.scene
+                self._world.scenes = event.scene
             case ev.GazeOffset():
                 self._trace.offset, self._trace.drift = event.offset_deg, event.drift_deg
             case ev.CalibrationEnd() if event.plane:
@@ -117,15 +94,10 @@ class Engine:
         """The same, but for the deadline that each gaze sample puts off."""
         return min(self._clock.wake_at, self._loop.due, self._dispenser.due, self._pulses.due)
 
-    def warm_up(self, device: str) -> list[ev.Event]:
-        """Make the next reward quicker. Returns events like its own, and changes nothing."""
+    def warm_up(self, test: ev.PointerTest) -> list[ev.Event]:
+        """Make the end of such a wait quicker. Returns events like its own, and changes nothing."""
         trial = self._schedule.trial() if self._clock.row is not None else None
-        return warm_reward_path(self._setup, trial, device) if trial else []
-
-    def warm_up_crossing(self) -> list[ev.Event]:
-        """The same for the scene that may follow when gaze `crosses`."""
-        trial = self._schedule.trial() if self._clock.row is not None else None
-        return warm_crossing_path(self._setup, trial) if trial else []
+        return warm_up(self._setup, trial, test) if trial else []
 
     def gaze(self, at: float, t: float, x: float, y: float) -> bool:
         """Judge a sample stamped `t` that arrived `at`. Returns whether the session moved on."""
@@ -136,7 +108,7 @@ class Engine:
             before = health.fault
             valid = health.accept(at, t, x, y)
             if changed := health.fault is not before:
-                self._faults.set_device_fault("gaze", health.fault)
+                self._faults.set_device_fault(GAZE.name, health.fault)
                 self._resume()
             if not valid:
                 return changed
@@ -172,65 +144,65 @@ class Engine:
                     break
         return taken, False
 
-    def feed(self, at: float, signal: Input) -> None:
+    def feed(self, at: float, signal: inputs.Input) -> None:
         """Handle any input other than a gaze sample."""
         clock, faults, health = self._clock, self._faults, self._health
         clock.now = at
         match signal:
-            case Touch() | Position() | KeyPress():
+            case signals.Touch() | signals.Position() | signals.KeyPress():
                 self.judge.add_report(signal)
-            case Reading():
+            case signals.Reading():
                 self.judge.add_report(signal)
                 if self._joystick:
                     if position := self._joystick.take(signal):
                         self.judge.add_report(position)
                     faults.set_device_fault(JOYSTICK.name, self._joystick.fault)
-            case SlideOnset(scene, name, slide, time_s):
+            case signals.SlideOnset(scene, name, slide, time_s):
                 clock.emit(ev.Mark(time_s, name, {"slide": slide}))
-                self._photodiode.take(Flip(scene, time_s))
-            case SlideDropped(_, name, slide, time_s, frames):
+                self._photodiode.take(signals.Flip(scene, time_s))
+            case signals.SlideDropped(_, name, slide, time_s, frames):
                 clock.emit(ev.SlideLate(time_s, name, slide, frames))
-            case Flip():
-                self._world.screen.flip = signal
-            case Delivery():
+            case signals.Flip():
+                self._world.flip = signal
+            case signals.Delivery():
                 self._dispenser.on_delivery(signal)
-            case Onset(kind="reward"):
+            case signals.Onset(kind="reward"):
                 clock.emit(ev.Started(signal.time_s, "reward", signal.number))
-            case Onset(kind="pulse"):
+            case signals.Onset(kind="pulse"):
                 self._pulses.on_onset(signal)
-            case PulseEnd():
+            case signals.PulseEnd():
                 self._pulses.on_end(signal)
-            case Onset(kind="light"):
+            case signals.Onset(kind="light"):
                 self._photodiode.take(signal)
-            case Link(device=GAZE.name):  # it is back only when its samples are valid again
+            case signals.Link(device=GAZE.name):  # it is back only when its samples are valid again
                 if health and not signal.up:
                     health.fail(signal.detail or "the tracker is lost")
-            case Link():
+            case signals.Link():
                 if signal.device == TOUCH.name:  # a lift may be missed meanwhile
-                    self.judge.add_report(Touch(at, "up", 0.0, 0.0, 0.0, 0.0))
+                    self.judge.add_report(signals.Touch(at, "up", 0.0, 0.0, 0.0, 0.0))
                 elif signal.device == self._board_name:
                     self._photodiode.reset()
                 fault = "" if signal.up else signal.detail or "it is lost"
                 faults.set_device_fault(signal.device, fault)
-            case Stall(for_s, where) if where or clock.row is not None:
+            case inputs.Stall(for_s, where) if where or clock.row is not None:
                 cause = f"the task {where}" if where else "this computer"
                 detail = f"{cause} held it up for {1000 * for_s:.0f} ms"
                 faults.invalidate_attempt("controller", detail)
-            case Operator():
+            case inputs.Operator():
                 self._loop.commands.handle(signal)
-            case CalibrationTarget() | CalibrationResult():
+            case inputs.CalibrationTarget() | inputs.CalibrationResult():
                 self._loop.commands.follow_calibration(signal)
-            case Notice():
+            case inputs.Notice():
                 faults.alarm(signal.kind, signal.detail)
-            case Fit():
+            case inputs.Fit():
                 self._loop.fit = signal
-            case Interrupt():
+            case inputs.Interrupt():
                 faults.request_stop(Stop("interrupted", signal.detail, resumable=True))
-            case TaskFault():
+            case inputs.TaskFault():
                 self._loop.task_fault = True
         if health:
             health.tick(at)
-            faults.set_device_fault("gaze", health.fault)
+            faults.set_device_fault(GAZE.name, health.fault)
         if at >= self._dispenser.due:
             self._dispenser.mark_unknown()
         if at >= self._pulses.due or self._board_name in faults.lost_devices:
@@ -238,7 +210,9 @@ class Engine:
         if at >= self._loop.due:
             self._loop.on_timeout()
         self._resume()
-        if isinstance(signal, Flip) and not self.ended:  # now that its scene's events are out
+        if (
+            isinstance(signal, signals.Flip) and not self.ended
+        ):  # now that its scene's events are out
             self._photodiode.take(signal)
 
     def _resume(self) -> None:
@@ -248,6 +222,6 @@ class Engine:
             try:
                 awaited = self._session.send(None)
                 while awaited is not PARKED:
-                    awaited = self._session.throw(foreign_await_error())
+                    awaited = self._session.throw(TypeError(FOREIGN_AWAIT))
             except StopIteration:
                 self.ended = True

@@ -14,9 +14,8 @@ from math import ceil, copysign, dist, hypot, inf, nan
 from statistics import median
 from typing import Any
 
-from hardware.scene import Stimulus
+from hardware.scene import Point, Stimulus
 
-Point = tuple[float, float]
 Samples = Any
 """A NumPy array."""
 

@@ -6,10 +6,10 @@ from collections import deque
 from math import dist, hypot, inf
 
 import numpy as np
-from numpy.typing import NDArray
 
 from analysis.saccades import burst_interval_s, saccade_onset
 from hardware.scene import Stimulus
+from rig.engine.gaze_rules import Samples
 from rig.events import Point
 
 _KEEP = 3 * 40_000
@@ -43,7 +43,8 @@ class GazeTrace:
         self._large_jump = -inf, (0.0, 0.0)
         self._undo: list[tuple[Point, Point]] = []
         self._missing: deque[bool] = deque(maxlen=_RECENT)
-        self._alarms: list[str] = []
+        self.alarms: list[str] = []
+        """Those about reaction times that have yet to be raised."""
         self._told_of_missing = False
         self._bursty = 0
 
@@ -54,15 +55,13 @@ class GazeTrace:
         if len(samples) > 2 * _KEEP:
             self.samples = samples[-_KEEP:]  # one that shrank in place would regrow page by page
 
-    def add_many(
-        self, t: NDArray[np.float64], x: NDArray[np.float64], y: NDArray[np.float64]
-    ) -> None:
+    def add_many(self, t: Samples, x: Samples, y: Samples) -> None:
         """Keep many samples at once. The next `add` trims the old ones."""
         samples = np.empty((len(t), 3))
         samples[:, 0], samples[:, 1], samples[:, 2] = t, x, y
         self.samples.frombytes(samples.tobytes())
 
-    def _between(self, start: float, end: float) -> NDArray[np.float64]:
+    def _between(self, start: float, end: float) -> Samples:
         # A view that outlived this call, as in a debugger, would keep the array from growing.
         return np.array(self.samples[self.after(start) : self.after(end)]).reshape(-1, 3)
 
@@ -84,17 +83,12 @@ class GazeTrace:
         self._note_bursts(burst_interval_s(t))
         return onset_s
 
-    def take_alarms(self) -> list[str]:
-        """Return and clear the pending alarms about reaction times."""
-        alarms, self._alarms = self._alarms, []
-        return alarms
-
     def _note_missing(self, missing: bool) -> None:
         self._missing.append(missing)
         count = sum(self._missing)
         if count >= _TOO_MANY_MISSING and not self._told_of_missing:
             self._told_of_missing = True
-            self._alarms.append(
+            self.alarms.append(
                 f"{count} of the last {len(self._missing)} reaction times are missing, since no "
                 "saccade to the target was seen to begin. Check the eye's image for noise and "
                 "dropouts, and whether the animal moves before its cue"
@@ -106,7 +100,7 @@ class GazeTrace:
         if self._bursty < _TOO_MANY_MISSING:  # once in a run, and not for one hiccup
             self._bursty = self._bursty + 1 if interval_s > _COARSE_S else 0
             if self._bursty == _TOO_MANY_MISSING:
-                self._alarms.append(describe_bursts(interval_s))
+                self.alarms.append(describe_bursts(interval_s))
 
     def departure(self, entry: float) -> float | None:
         """As `onset`, for simulated gaze that reports only where each saccade begins and ends."""

@@ -2,19 +2,7 @@
 
 from typing import Any, NamedTuple, get_args
 
-from hardware.signals import (
-    Delivery,
-    Flip,
-    KeyPress,
-    Link,
-    Onset,
-    Position,
-    PulseEnd,
-    Reading,
-    SlideDropped,
-    SlideOnset,
-    Touch,
-)
+from hardware.signals import KeyPress, Position, Signal
 from rig.events import Action, InputRecord
 
 
@@ -75,28 +63,10 @@ class TaskFault(NamedTuple):
     """An injected fault: the task's next attempt raises."""
 
 
-Input = (
-    Flip
-    | SlideOnset
-    | SlideDropped
-    | Touch
-    | Position
-    | KeyPress
-    | Reading
-    | Onset
-    | PulseEnd
-    | Delivery
-    | Link
-    | Operator
-    | Tick
-    | Interrupt
-    | Stall
-    | Fit
-    | Notice
-    | CalibrationTarget
-    | CalibrationResult
-    | TaskFault
-)
+FromOperator = Operator | Position | KeyPress
+FromCalibration = CalibrationTarget | CalibrationResult
+FromController = Tick | Interrupt | Stall | Fit | Notice | TaskFault
+Input = Signal | FromOperator | FromCalibration | FromController
 
 _KINDS: dict[str, type[Input]] = {kind.__name__.lower(): kind for kind in get_args(Input)}
 

@@ -5,14 +5,15 @@ from collections.abc import Callable, Sequence
 from math import inf, nan
 from operator import itemgetter
 
-from hardware.pointers import GAZE, KEY_PREFIX, OPERATOR, POINTERS, TOUCH
+import numpy as np
+
+from hardware.pointers import GAZE, JOYSTICK, KEY_PREFIX, OPERATOR, POINTERS, TOUCH
 from hardware.signals import KeyPress, Position, Reading, Touch
 from rig import events as ev
 from rig.engine.clock import Clock
 from rig.engine.faults import Faults
 from rig.engine.gaze_rules import Entry, Exit, EyeState, Samples
 from rig.engine.gaze_trace import GazeTrace
-from rig.engine.movements import movement_onset
 from rig.engine.setup import Setup
 from rig.engine.watches import (
     LOOK_BACK,
@@ -30,6 +31,8 @@ _TOUCH_LAG_S = 0.05
 _REJUDGE_S = 0.01
 """How often a pointer that rests, and so reports nothing, is judged against a moving window."""
 _INSTANT_S = 1e-9
+_STEP_S, _SMOOTHING_S, _AFTER_S = 0.001, 0.02, 0.2
+_SHARE_OF_PEAK = 0.05
 
 _AddSample = Callable[[float, float, float], bool]
 
@@ -49,7 +52,7 @@ class Judge:
                 self._histories[kind.name] = [(-inf, rest)]
         self._inputs = setup.rig.inputs
         if stick := setup.rig.joystick:
-            self._lags_s["joystick"] = self._lags_s[stick.x]
+            self._lags_s[JOYSTICK.name] = self._lags_s[stick.x]
         self._last_histories = self._histories
         """Those of the attempt that last ended, for its reaction times."""
         self._presses_s: dict[str, list[float]] = {}
@@ -69,7 +72,8 @@ class Judge:
         may_have_ended = t >= self.horizon_s
         for watch, add_sample in self._gaze_watches:
             if add_sample(t, x, y):
-                may_have_ended = self._decided(watch)
+                self._decided(watch)
+                may_have_ended = True
         return may_have_ended
 
     @property
@@ -103,13 +107,12 @@ class Judge:
         self._eye.skim(x[:count], y[:count])
         return count
 
-    def _decided(self, watch: Watch) -> bool:
+    def _decided(self, watch: Watch) -> None:
         assert watch.eye is not None
         watch.time_s = watch.eye.time_s
         if isinstance(watch.eye, Entry):
             watch.place = watch.eye.x_deg, watch.eye.y_deg
         self._gaze_watches = [each for each in self._gaze_watches if each[0] is not watch]
-        return True
 
     def add_report(self, signal: Touch | Position | Reading | KeyPress) -> None:
         """Add a report from an input, a key, or any pointer but the eye."""
@@ -201,8 +204,10 @@ class Judge:
                 for watch in watches:
                     watch.clear_s = time_s
                 break
-        if winner:
-            self._won(winner)
+        if winner and isinstance(winner.reports, KeyWatcher):
+            del winner.reports.presses_s[0]
+        elif winner and winner.frame and winner.place:
+            winner.place = winner.frame.on_screen(winner.time_s, *winner.place)
         self._gaze_watches = [each for each in self._gaze_watches if each[0].otherwise]
         self.horizon_s = inf
         self.awaits_touch = False
@@ -210,12 +215,6 @@ class Judge:
         if len(samples) > 3 and any(watch.eye for watch in watches):
             return Verdict(winner, samples[-3], graced=samples[-6] > until_s)
         return Verdict(winner, clock.now, graced=any(w.pointer is not TOUCH for w in watches))
-
-    def _won(self, watch: Watch) -> None:
-        if isinstance(watch.reports, KeyWatcher):
-            del watch.reports.presses_s[0]
-        elif watch.frame and watch.place:
-            watch.place = watch.frame.on_screen(watch.time_s, *watch.place)
 
     def _resting_pointers(self, watches: Sequence[Watch]) -> list[Reports]:
         """The reports of each pointer that a window could leave or reach while it says nothing."""
@@ -316,3 +315,21 @@ class Judge:
                     self.horizon_s = min(self.horizon_s, up_to_s)
                     due_s = inf
         return due_s
+
+
+def movement_onset(
+    path: Sequence[tuple[float, float, float]], start_s: float, arrival_s: float
+) -> float | None:
+    """When a hand's speed last rose through 5% of its peak, before it first reached half of it.
+
+    `path` has each sample's t, x and y. None if the hand was moving at `start_s`, or never was.
+    """
+    t, x, y = np.array(path).T
+    times = np.arange(start_s, np.clip(t[-1], start_s, arrival_s + _AFTER_S), _STEP_S)
+    before, after = (np.interp(times + by, t, x + 1j * y) for by in (-_SMOOTHING_S, _SMOOTHING_S))
+    speed = abs(after - before)
+    if arrival_s <= start_s or not speed.any():
+        return None
+    fast = np.argmax(speed >= speed.max() / 2)
+    (slow,) = np.nonzero(speed[:fast] < _SHARE_OF_PEAK * speed.max())
+    return float(times[slow[-1] + 1]) if len(slow) and times[slow[-1]] < arrival_s else None

@@ -1,16 +1,10 @@
 """Pulses on the board's outputs: scheduling, tracking and cancelling them."""
 
+from bisect import insort
 from math import inf
+from operator import itemgetter
 
-from hardware.board.limits import (
-    CLOCK_ERROR,
-    MIN_GAP_S,
-    SCHEDULED_BUDGET_S,
-    DutyBudget,
-    OutputSchedule,
-    Train,
-    check_train,
-)
+from hardware.board import limits as board
 from hardware.signals import Onset, PulseEnd
 from rig import events as ev
 from rig.engine.clock import Clock
@@ -34,23 +28,23 @@ class PulseTimetable:
 
     def __init__(self, setup: Setup, slack_s: float) -> None:
         self._max_on_s = {name: each.max_on_s for name, each in setup.rig.outputs.items()}
-        self._schedule = OutputSchedule(self._max_on_s)
+        self._schedule = board.OutputSchedule(self._max_on_s)
         self._slack_s = slack_s
         self._step_s = self._due_s = -inf
         self._free_s: dict[str, float] = {}
         """When each output's trains so far will have ended."""
         self._free_before_step_s: dict[str, float] = {}
-        self._sent: dict[str, tuple[float, float]] = {}
-        """How late each output's latest train was sent, and when its trains will really end."""
+        self._sent: dict[str, list[tuple[float, float, ev.Pulse]]] = {}
+        """Each output's unfinished trains: when each was booked to start, and when it was sent."""
 
-    def book(self, name: str, time_s: float, train: Train) -> float:
+    def book(self, name: str, time_s: float, train: board.Train) -> float:
         """Accept a train that the task asks for at `time_s`. Returns when its delay begins."""
         if time_s != self._step_s:
             self._step_s = time_s
             self._free_before_step_s = dict(self._free_s)
         due_s = max(self._due_s, time_s)
         try:
-            check_train(name, self._max_on_s[name], train)
+            board.check_train(name, self._max_on_s[name], train)
             early_s = self._free_before_step_s.get(name, -inf) - (due_s + train.delay_s)
             if early_s > 1e-9:
                 due_s += early_s
@@ -62,7 +56,7 @@ class PulseTimetable:
             self._schedule.add(name, due_s, train)
         except ValueError as error:
             raise PulseRefused(error) from None
-        end_s = due_s + train.delay_s + train.length_s + MIN_GAP_S
+        end_s = due_s + train.delay_s + train.length_s + board.MIN_GAP_S
         self._due_s = due_s
         self._free_s[name] = max(end_s, self._free_s.get(name, -inf))
         return due_s
@@ -70,15 +64,19 @@ class PulseTimetable:
     def send(self, order: ev.Pulse, now_s: float) -> None:
         """Set the delay of an order that was booked for its `t`, and is sent now.
 
-        An order is late when the step before it was confirmed late, as after a blink. The next
-        train then keeps that lag for as long as it would otherwise run into this one.
+        An order is late when the step before it was confirmed late, as after a blink. Each train
+        then waits for any that it would run into. That can hold up one that this same step has
+        already sent, which has not yet left the engine.
         """
-        before_s, free_s = self._sent.get(order.name, (0.0, -inf))
-        start_s = order.t + order.delay_s
-        lag_s = max(0.0, now_s - order.t, min(before_s, free_s - start_s))
-        order.delay_s = round(start_s + lag_s - now_s, 6)
-        end_s = start_s + lag_s + order.train.length_s + MIN_GAP_S
-        self._sent[order.name] = lag_s, max(free_s, end_s)
+        trains = self._sent.setdefault(order.name, [])
+        insort(trains, (order.t + order.delay_s, now_s, order), key=itemgetter(0))
+        order.delay_s = round(order.delay_s + max(0.0, order.t - now_s), 6)
+        free_s = -inf
+        for _, sent_s, each in trains.copy():
+            each.delay_s = max(each.delay_s, round(free_s - sent_s, 6))
+            free_s = sent_s + each.delay_s + each.train.length_s + board.MIN_GAP_S
+            if free_s < now_s:
+                del trains[0]
 
 
 class PulseTracker:
@@ -86,7 +84,7 @@ class PulseTracker:
 
     def __init__(self, clock: Clock, faults: Faults, board_name: str) -> None:
         self._clock, self._faults, self._board_name = clock, faults, board_name
-        self._budgets: dict[str, DutyBudget] = {}
+        self._budgets: dict[str, board.DutyBudget] = {}
         self._cancelled: set[int] = set()
         self.count = 0
         self.unfinished: dict[int, ev.Pulse] = {}
@@ -105,7 +103,7 @@ class PulseTracker:
         self.count += 1
         order.pulse, self.unfinished[self.count] = self.count, order
         self._clock.emit(order)
-        ends_s = now + (order.delay_s + order.train.length_s) * (1 + CLOCK_ERROR) + _TIMEOUT_S
+        ends_s = now + (order.delay_s + order.train.length_s) * (1 + board.CLOCK_ERROR) + _TIMEOUT_S
         self.due = ends_s if self.due == inf else max(self.due, ends_s)
 
     def cancel(self) -> None:
@@ -141,13 +139,8 @@ class PulseTracker:
         del self.unfinished[event.pulse]
         self._cancelled.discard(event.pulse)
         self._clock.emit(event)
-        budget = self._budgets.get(event.name, DutyBudget(SCHEDULED_BUDGET_S))
+        budget = self._budgets.get(event.name, board.DutyBudget(board.SCHEDULED_BUDGET_S))
         self._budgets[event.name] = budget = budget.spend(event.t - on_s, on_s)
         self.rested_s = max(self.rested_s, budget.full_s)
         if not self.unfinished:
             self.due = inf
-
-    async def wait_until_idle(self) -> None:
-        """Wait until no train waits or runs."""
-        while self.unfinished:
-            await self._clock.next_input()

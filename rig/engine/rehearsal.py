@@ -1,31 +1,84 @@
 """Try a block's trials before an animal does, to learn what they need and what they get wrong."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import replace
-from itertools import islice
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from itertools import chain, islice, repeat
 
 from analysis.errors import InputError
 from hardware.errors import DeviceError
 from hardware.scene import contents
 from rig import events as ev
 from rig.engine import branches, limits, rows
-from rig.engine.attempt import Trial
+from rig.engine.attempt import Attempt, Trial
 from rig.engine.block import Block
-from rig.engine.branches import BranchWalker, TaskRequirements
-from rig.engine.carried_state import check_carried_state
+from rig.engine.branches import EndlessBranch, ScriptedWorld, Search, TaskRequirements
 from rig.engine.pulses import PulseRefused
 from rig.engine.setup import Setup
 from rig.errors import UserError
 from rig.task import NotReady, Plan, TaskSettings
 from rig.task.loading import TASK_ERRORS
+from rig.task.plan import TrialRows
 
 FirstRow = Callable[[Plan], ev.Row]
 
+_LIKELY_BRANCHES, _MAX_BRANCHES = 8, 200
 _OTHER_DRAWS = 8
+_PLANS_SEARCHED = 100
 _MAX_ROWS = 500
 _LONGEST_TRIAL_STEPS = 40_000
 """Enough for a trial that shows a new scene on every frame for minutes."""
+
+
+@dataclass
+class BranchWalker(Search):
+    """Runs a trial along its branches."""
+
+    endless: EndlessBranch | None = None
+    """Where the first endless branch was stopped."""
+    exhausted: bool = False
+    """Whether the latest run tried every branch."""
+
+    def is_dead_end(self, trial: Trial) -> bool:
+        """Whether a trial comes again when it aborts, and nothing can complete it."""
+        if trial.plan.on_abort == "skip" or self.run(trial, 1) or self.run(trial, _MAX_BRANCHES):
+            return False
+        return self.exhausted
+
+    def run(self, trial: Trial, count: int) -> ev.Row | None:
+        """Try this many branches, the likeliest first. Returns the first row that was completed."""
+        scripts = deque[tuple[int, ...]]([()])
+        completed = None
+        steps = 0
+        for _ in range(count):
+            if not scripts or steps > 4 * branches.MAX_STEPS:
+                break
+            world = ScriptedWorld(self, script := scripts.popleft())
+            attempt = Attempt(world, self.setup, trial)
+            try:
+                branches.run_through(attempt.run())
+            except EndlessBranch as error:
+                self.endless = self.endless or error
+            else:
+                self.needs.add(TaskRequirements(dict(world.given)))
+                if attempt.finished and completed is None:
+                    reactions = attempt.responses.reactions
+                    completed = world.row | dict.fromkeys(reactions, 1000 * branches.RESPONSE_S)
+            steps += world.steps
+            for turn, ways in enumerate(world.ways[len(script) : count], len(script)):
+                usual = (0,) * (turn - len(script))
+                scripts += [(*script, *usual, way) for way in range(1, ways)]
+        self.exhausted = not (scripts or self.endless or self.unscripted_row)
+        return completed
+
+
+def preview(setup: Setup, trial: Trial) -> TaskRequirements:
+    """What the coming trial may show and give. Errors are left for the attempt to raise."""
+    needs = TaskRequirements({})
+    with suppress(Exception, SystemExit):
+        BranchWalker(setup, needs).run(trial, _LIKELY_BRANCHES)
+    return needs
 
 
 def rehearse(setup: Setup, block: Block, s: TaskSettings, first_row: FirstRow) -> TaskRequirements:
@@ -43,7 +96,7 @@ def rehearse(setup: Setup, block: Block, s: TaskSettings, first_row: FirstRow) -
             trial = trial._replace(settings=s)
             row = _try(BranchWalker(setup, needs, failures=not done), trial, block)
             block.record(first_row(trial.plan) | row | {"trial": len(done) + 1})
-    check_carried_state(block)
+    _check_carried_state(block)
     return needs
 
 
@@ -66,7 +119,7 @@ def rehearse_rest(
 def _try(walker: BranchWalker, trial: Trial, block: Block) -> ev.Row:
     """Try one trial: with `walker.failures` in every way, and otherwise in its likely ones."""
     row, dead_end = None, False
-    variants = list(_variants(trial)) if walker.failures else [(trial, branches.LIKELY_BRANCHES)]
+    variants = list(_variants(trial)) if walker.failures else [(trial, _LIKELY_BRANCHES)]
     for variant, count in variants:
         row = (completed := walker.run(variant, count)) or row
         dead_end = dead_end or (not completed and walker.is_dead_end(variant))
@@ -114,7 +167,7 @@ def _variants(trial: Trial) -> Iterator[tuple[Trial, int]]:
         yield trial._replace(seed=str(number)), 1
     for pays in (False, True) if trial.plan.options else (True,):
         options = tuple(option._replace(pays=pays) for option in trial.plan.options)
-        yield trial._replace(plan=trial.plan._replace(options=options)), branches.MAX_BRANCHES
+        yield trial._replace(plan=trial.plan._replace(options=options)), _MAX_BRANCHES
 
 
 @contextmanager
@@ -136,3 +189,50 @@ def _at_row(block: Block) -> str:
     dealt = [row for row in tables if day.dealt and row.cells is day.dealt[0]]
     same = [row for row in tables if plan and row.cells.items() <= plan.columns.items()]
     return "".join(f"{row.place}: " for row in (same or dealt)[:1])
+
+
+def _check_carried_state(rehearsed: Block) -> None:
+    """Draw a "later" plan again, after another history. It must come out the same.
+
+    Such a plan is made once, so a value that it carries from the trial before it would go stale.
+    No trial of these histories is an error, since a correction may depend on the trial before it.
+    """
+    if len(rehearsed.rows) < 2:
+        return
+    done = [row | {"correct": None if row["correct"] is None else True} for row in rehearsed.rows]
+    history = list(islice(chain(done, repeat(done[-1])), _PLANS_SEARCHED))
+    for place, plan in enumerate(_plans(rehearsed, history)):
+        if place >= 2 and plan.on_abort == "later":
+            *earlier, last = history[:place]
+            for other_last in (None, _shifted(last)):
+                for other in islice(_plans(rehearsed, [*earlier, other_last]), place, None):
+                    _compare(rehearsed, plan, other)
+            return
+
+
+def _plans(block: Block, history: Sequence[ev.Row | None]) -> Iterator[Plan]:
+    """A new block's plans, if its attempts left these rows. None stands for an abort."""
+    done: list[ev.Row] = []
+    plans = block.task.block(block.settings, block.new_day((), TrialRows(done)))
+    with suppress(*TASK_ERRORS):  # these histories are made up, so a failure shows nothing
+        for row, plan in zip([*history, None], plans, strict=False):
+            yield rows.checked(plan)
+            if row is not None:
+                done.append(row)
+
+
+def _shifted(row: ev.Row) -> ev.Row:
+    """A row in which each of the task's own numbers is different."""
+    numbers = (k for k, v in row.items() if type(v) in (int, float) and k not in rows.COLUMNS)
+    return row | {column: row[column] + 1 for column in numbers}
+
+
+def _compare(block: Block, plan: Plan, other: Plan) -> None:
+    ours, theirs = rows.planned_cells(plan), rows.planned_cells(other)
+    for column in (each for each in ours if ours[each] != theirs.get(each)):
+        raise UserError(
+            f"In {block.task.path.name}, a plan's '{column}' depends on the trials before it, and "
+            'its on_abort is "later". After an abort it would come again with a value that is out '
+            "of date. Read the last row in `trial`, as rig.last, in place of day.last in `block`. "
+            'Or use on_abort="repeat" or "skip".'
+        )

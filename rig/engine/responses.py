@@ -1,7 +1,6 @@
 """What an attempt records of each wait: its columns, the choice, and whether it was correct."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
 
 from hardware.scene import Stimulus
 from rig import events as ev
@@ -13,15 +12,6 @@ from rig.task.plan import places_by_x
 _WORDS = {"after": "timeout", "leaves": "left", "crosses": "crossed"}
 
 
-class Reaction(NamedTuple):
-    """A response whose reaction time is to be measured, once the movement has been seen whole."""
-
-    column: str
-    device: str
-    start_s: float
-    time_s: float
-
-
 class Responses:
     """One attempt's waits, and the columns that it has used."""
 
@@ -31,7 +21,8 @@ class Responses:
         self._chose = False
         self._by_plan: bool | None = None
         self._as_told: bool | None = None
-        self.reactions: list[Reaction] = []
+        self.reactions: dict[str, Watch] = {}
+        """The responses to time once their movements have been seen whole, by column."""
 
     @property
     def correct(self) -> bool | None:
@@ -80,8 +71,7 @@ class Responses:
         target = None if condition.test in _WORDS else condition.target
         word = target.name if target else _WORDS.get(condition.test, condition.test)
         if name and condition.device:
-            column = "rt_ms" if name == "choice" else f"{name}_rt_ms"
-            self.reactions.append(Reaction(column, condition.device, met.start_s, t))
+            self.reactions["rt_ms" if name == "choice" else f"{name}_rt_ms"] = met
         if name == "choice":
             if target:
                 yield self._choice(t, target, targets)

@@ -4,7 +4,7 @@ import re
 import zlib
 from collections.abc import Mapping
 from itertools import count, takewhile
-from math import isfinite
+from math import isclose, isfinite
 from types import MappingProxyType
 from typing import get_args
 
@@ -29,8 +29,7 @@ _OURS = re.compile(r"(p_)?(centre|option_\d+)|reward_on_s|_.*|")
 _EARLIER = "_reward_status"
 """While a reward is under way, the worst status of the attempt's earlier ones."""
 _MARKS = "__marks"
-_WORST_FIRST = ("unknown", "refused", "confirmed")
-_WORST_PULSE_FIRST = ("unknown", "refused", "cut", "done")
+_WORST_FIRST = ("unknown", "refused", "cut", "done", "confirmed")
 
 
 def whole(row: Row) -> Row:
@@ -54,6 +53,18 @@ def as_cells(columns: Mapping[str, object]) -> dict[str, Cell]:
         cell = getattr(cell, "value", cell)  # an enum's
         cells[name] = None if isinstance(cell, float) and not isfinite(cell) else cell
     return cells
+
+
+def nearly_equal(recorded: object, computed: object) -> bool:
+    """Whether two cells are equal, but for the last bits in which maths libraries differ.
+
+    The journal writes NaN and infinity as null, so those equal a recorded None.
+    """
+    if isinstance(computed, float) and not isfinite(computed):
+        return recorded is None or str(recorded) == str(computed)
+    if isinstance(recorded, float) and isinstance(computed, float):
+        return isclose(recorded, computed, rel_tol=1e-12, abs_tol=1e-12)
+    return bool(recorded == computed)
 
 
 def checked(plan: object) -> Plan:
@@ -175,7 +186,7 @@ def _fold_pulse(row: Row, event: ev.Pulse | ev.PulseEnded | ev.Started) -> None:
         if event.status == "unknown":  # it may have risen, so no later rise is surely the first
             row[unheard] = True
     statuses, counts, times_s = zip(*trains.values(), strict=True)
-    row[status] = next(each for each in _WORST_PULSE_FIRST if each in statuses)
+    row[status] = next(each for each in _WORST_FIRST if each in statuses)
     known = row[status] != "unknown"
     row[fired] = sum(counts) if known else None
     row[high_ms] = round(1000 * sum(times_s), 3) if known else None

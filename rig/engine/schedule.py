@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 from random import Random
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from hardware.scene import Stimulus
 from rig import events as ev
 from rig.config.files import validate
 from rig.config.protocol import Tasks
@@ -14,14 +15,48 @@ from rig.engine.branches import TaskRequirements
 from rig.engine.curriculum import StageProgress
 from rig.engine.rehearsal import rehearse
 from rig.engine.setup import Setup
-from rig.engine.steering import Steering
-from rig.engine.tolerance import nearly_equal
 from rig.errors import UserError
 from rig.task import Day, PastBlock, Plan, TaskSettings
 from rig.task.files import TaskFiles
 from rig.task.loading import TASK_ERRORS
 from rig.task.plan import TrialRows
 from rig.task.settings import overlay
+
+if TYPE_CHECKING:
+    from analysis.agent import RunningModel
+
+
+class _ByStimulus:
+    """A running model as a task reads it: by a stimulus, or by its name."""
+
+    def __init__(self, running: "RunningModel") -> None:
+        self.running, self.parameters = running, running.parameters
+
+    def value(self, stimulus: Stimulus | str, /, **columns: ev.Cell) -> float:
+        return self.running.value(_name(stimulus), **columns)
+
+    def p_choice(self, /, *stimuli: Stimulus | str, **columns: ev.Cell) -> tuple[float, ...]:
+        return self.running.p_choice(*map(_name, stimuli), **columns)
+
+    def prediction_error(
+        self, stimulus: Stimulus | str, reward: float, /, **columns: ev.Cell
+    ) -> float:
+        return self.running.prediction_error(_name(stimulus), reward, **columns)
+
+
+def _name(stimulus: Stimulus | str) -> str:
+    return stimulus if isinstance(stimulus, str) else stimulus.name
+
+
+def fixed_model(name: str, files: TaskFiles) -> str:
+    """A model's name, which for a file carries the code that `files` gives, to any process."""
+    from analysis.models.lab import ModelFile
+
+    if not name.endswith(".py"):
+        return name
+    model = ModelFile(name)
+    model.code = files.find(name).read_bytes()
+    return model
 
 
 class Schedule:
@@ -30,7 +65,13 @@ class Schedule:
     def __init__(self, setup: Setup, tasks: Tasks, files: TaskFiles | None = None) -> None:
         self._setup, self._tasks = setup, tasks
         self._files = files or TaskFiles(setup.protocol.folder)
-        self._steering = Steering(setup, self._files)
+        self._model: RunningModel | None = None
+        """The latest fit of the protocol's `steer` model, run through the trials so far."""
+        self._learned_rows: list[ev.Row] = []
+        if name := setup.protocol.steer:
+            from analysis.models import resolve_one
+
+            self._steer = resolve_one(fixed_model(name, self._files))
         self._past = list(setup.past)
         self._earlier_rows: tuple[ev.Row, ...] = ()
         """The completed trials of the blocks that this session has ended."""
@@ -38,6 +79,8 @@ class Schedule:
         self.blocks_cut = 0
         """Blocks that are replaced: those cut by changed plans, and a last one by a new stage."""
         self._enter(setup.stage, sides=())
+        self._drawn_in = setup.session, 1, self.settings.block_trials
+        """The latest plan's session, block and its length, since values may start afresh there."""
 
     def _enter(self, name: str, sides: Iterable[str]) -> None:
         self.stage = self._setup.protocol.stage(name)
@@ -73,7 +116,7 @@ class Schedule:
                 trials=trials,
                 session_trials=trials.after(earlier_rows),
                 sides_to_correct=sides,
-                latest_model=lambda: self._steering.model,
+                latest_model=lambda: _ByStimulus(self._model) if self._model else None,
             )
 
         return Block(self._tasks[setup.protocol.stage(stage).task], settings, new_day, seed, sides)
@@ -95,7 +138,9 @@ class Schedule:
     def trial(self) -> Trial | None:
         """The trial to attempt, the same until it is over. None if the block has no more."""
         if not self.planned:
-            self._steering.move_to(self._number, self.settings.block_trials)
+            self._drawn_in = self._setup.session, self._number, self.settings.block_trials
+            if self._model:
+                self._model.start_block(*self._drawn_in)
         return self.block.trial(self.settings.block_trials - self.completed)
 
     def first_row(self, plan: Plan, now: float = 0.0) -> ev.Row:
@@ -167,7 +212,7 @@ class Schedule:
         planned = self.first_row(plan)
         for column, was in start.row.items():
             now = planned.get(column)
-            if not nearly_equal(was, now) and rows.may_be_planned(column):
+            if not rows.nearly_equal(was, now) and rows.may_be_planned(column):
                 return f"{where} had {column} = {was}, and the task now gives {now}"
         if start.drawn and start.drawn != rows.checksum(plan):
             return f"the task now gives {where} other stimuli or outcomes"
@@ -183,8 +228,10 @@ class Schedule:
                 self.attempts, self._number = row["attempt"], row["block"]
                 self.progress.record(row)
                 self.block.record(row)
-                if row["result"] == "completed":
-                    self._steering.add(row)
+                if self._setup.protocol.steer and row["result"] == "completed":
+                    self._learned_rows.append(row)
+                    if self._model:
+                        self._model.add(row)
             case ev.BlockEnd():
                 self._past.append(self.finished_block())
                 self._earlier_rows += tuple(self.block.rows)
@@ -198,7 +245,15 @@ class Schedule:
                 self._enter(event.stage, self.block.sides)
                 self.blocks_cut += max(0, 1 - self.blocks_left(self.settings))
             case ev.ModelFitted():
-                self._steering.refit(event.parameters)
+                from analysis.agent import RunningModel
+
+                self._model = RunningModel(
+                    self._steer,
+                    event.parameters,
+                    self._learned_rows,
+                    block_trials=self._drawn_in[2],
+                )
+                self._model.start_block(*self._drawn_in)
             case ev.SettingsChanged():
                 self.block.edit(self.task.settings.model_validate(event.settings))
                 if not self.in_block:  # so that they count for its first plan too

@@ -7,11 +7,11 @@ from math import inf
 from rig import events as ev
 from rig.engine import rows
 from rig.engine.attempt import Attempt, Trial
-from rig.engine.branches import DEAD_END, BranchWalker, TaskRequirements, preview
+from rig.engine.branches import DEAD_END, TaskRequirements
 from rig.engine.commands import CommandHandler
 from rig.engine.faults import Stop
 from rig.engine.inputs import Fit
-from rig.engine.responses import Reaction
+from rig.engine.rehearsal import BranchWalker, preview
 from rig.engine.schedule import Schedule
 from rig.engine.setup import Setup
 from rig.engine.world import LiveWorld
@@ -38,7 +38,7 @@ class SessionLoop:
         """The faults of the latest unbroken run of rig faults."""
         self._aborts = Counter[str]()
         """How often each trial, by its seed, has not been completed."""
-        self._idle_at = world.now + schedule.settings.idle_alarm_s
+        self._idle_at = world.clock.now + schedule.settings.idle_alarm_s
         self._cut_off_at = inf
         self.commands = CommandHandler(setup, world, schedule)
         self.fit: Fit | None = None
@@ -64,9 +64,7 @@ class SessionLoop:
             self._faults.alarm("idle", f"no trial was completed for {idle_s:g} s")
         else:
             self._cut_off_at = inf
-            self._stop_at_limit(
-                "time_limit", "an attempt has run long past the session's time limit"
-            )
+            self._stop_at("time_limit", "an attempt has run long past the session's time limit")
 
     async def run(self, lead_in_s: float) -> None:
         """Run trials until the session ends."""
@@ -80,7 +78,7 @@ class SessionLoop:
             # Half a frame early, so that the flip nearest to the deadline shows the scene.
             ready_s = start_s - self._world.half_frame_s * timed
             room_s = max(dispenser.room_at(self.commands.needs.ml), self._world.pulses.rested_s)
-            if self._world.screen.scene != self.commands.scene_between_trials:
+            if self._world.scene != self.commands.scene_between_trials:
                 await self._world.show(self.commands.scene_between_trials)
             elif self.commands.paused or self._faults.lost_devices:
                 timed, self._idle_at = False, inf
@@ -95,7 +93,7 @@ class SessionLoop:
                 await clock.next_input(min(max(ready_s, room_s), self._time_limit_s))
             elif trial := self._schedule.trial():
                 start_s, timed = await self._attempt(trial, round(start_s, 6) if timed else None)
-        if self._world.screen.scene:  # a calibration's target
+        if self._world.scene:  # a calibration's target
             await self._world.show(())
         await dispenser.wait_until_idle()
         if not stop.resumable:
@@ -126,18 +124,16 @@ class SessionLoop:
         elif commands.end_after == "trial" or (commands.end_after and not schedule.in_block):
             faults.stop = Stop("operator", "ended by the operator")
         elif self._clock.now >= self._time_limit_s:
-            self._stop_at_limit("time_limit", "the session has reached its time limit")
+            self._stop_at("time_limit", "the session has reached its time limit")
         elif not dispenser.order and dispenser.room_at(commands.needs.ml) == inf:
-            self._stop_at_limit(
-                "fluid_cap", "one more reward would pass the rig's max_ml_per_session"
-            )
+            self._stop_at("fluid_cap", "one more reward would pass the rig's max_ml_per_session")
         elif commands.needs.noise and self._world.bursts_left <= 0:
-            self._stop_at_limit("noise_cap", "the rig's max_bursts_per_session is reached")
+            self._stop_at("noise_cap", "the rig's max_bursts_per_session is reached")
         return faults.stop
 
-    def _stop_at_limit(self, kind: str, detail: str) -> None:
-        self._faults.alarm(kind, detail)
-        self._faults.stop = Stop(kind, detail)
+    def _stop_at(self, limit: str, detail: str) -> None:
+        self._faults.alarm(limit, detail)
+        self._faults.stop = Stop(limit, detail)
 
     def _end_block(self) -> None:
         if self._schedule.completed:
@@ -201,14 +197,18 @@ class SessionLoop:
         result = attempt.aborted or "rig_fault"
         fault = faults.attempt_fault or (faults.stop.detail if faults.stop else "")
         world.judge.end_attempt()
-        blank_s = (await world.show(()) if world.screen.scene else None) or clock.now
+        blank_s = (await world.show(()) if world.scene else None) or clock.now
         if attempt.finished or "reward_status" in row:
             await world.dispenser.wait_until_idle()
-        await world.pulses.wait_until_idle()
+        while world.pulses.unfinished:
+            await clock.next_input()
         clock.row, self._cut_off_at = None, inf
 
         rows.close(row, clock.now, result, fault if result == "rig_fault" else "")
-        row |= {each.column: self._reaction_ms(each) for each in attempt.responses.reactions}
+        for column, met in attempt.responses.reactions.items():
+            began_s, met_s = round(met.start_s, 6), round(met.time_s, 6)
+            moved_s = world.judge.movement_start(met.condition.device, began_s, met_s)
+            row[column] = None if moved_s is None else rows.since_ms(began_s, moved_s)
         self._end_attempt(row)
         soonest_s = start_s + 2 * world.half_frame_s  # even a trial with no steps takes time
         if not attempt.finished:
@@ -228,8 +228,8 @@ class SessionLoop:
         self._previewed = schedule.planned
         if (proposal := schedule.progress.proposal) not in (before, None):
             clock.emit(ev.Proposal(clock.now, proposal))
-        for detail in self._world.judge.trace.take_alarms():
-            self._faults.alarm("reaction_times", detail)
+        while alarms := self._world.judge.trace.alarms:
+            self._faults.alarm("reaction_times", alarms.pop(0))
         if row["result"] == "rig_fault":
             self._recent_faults.append(row["fault"])
             self._pause_if_faults_repeat()
@@ -261,9 +261,3 @@ class SessionLoop:
         self.commands.paused = self.commands.paused_by_faults = True
         how = "To mend the task, first stop the session with Ctrl-C: it can then be resumed"
         self._faults.alarm("paused", f"{why} {how}")
-
-    def _reaction_ms(self, reaction: Reaction) -> float | None:
-        """From the start of a wait to the start of the movement that ended it."""
-        start_s, time_s = round(reaction.start_s, 6), round(reaction.time_s, 6)
-        moved_s = self._world.judge.movement_start(reaction.device, start_s, time_s)
-        return None if moved_s is None else rows.since_ms(start_s, moved_s)

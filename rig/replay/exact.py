@@ -13,8 +13,8 @@ from hardware.signals import Reading
 from rig import events as ev
 from rig.engine.engine import Engine
 from rig.engine.inputs import as_input
+from rig.engine.rows import nearly_equal
 from rig.engine.setup import RULES, Setup
-from rig.engine.tolerance import nearly_equal
 from rig.errors import UserError
 from rig.replay.what_if import what_if
 from rig.session import journal, readings, samples

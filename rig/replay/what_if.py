@@ -19,15 +19,14 @@ import numpy as np
 from hardware.scene import Scene
 from hardware.signals import KeyPress, Position, Reading, Touch
 from rig import events as ev
-from rig.engine.attempt import Attempt, AttemptEnded, Trial
-from rig.engine.clock import Clock
-from rig.engine.faults import Faults
+from rig.engine.attempt import Attempt, Trial
+from rig.engine.branches import AttemptEnded
 from rig.engine.inputs import as_input
-from rig.engine.judge import Judge
 from rig.engine.pulses import PulseRefused
 from rig.engine.schedule import Schedule
 from rig.engine.setup import Setup
 from rig.engine.watches import Verdict, Watch
+from rig.engine.world import LiveWorld
 from rig.errors import UserError
 from rig.session import journal, readings, samples
 from rig.session.folder import read_setup, read_tasks
@@ -56,21 +55,16 @@ class _Decided(AttemptEnded):
     """The recording can take the attempt no further."""
 
 
-class _RecordedWorld:
+class _RecordedWorld(LiveWorld):
     """A world whose flips have already happened, and whose inputs arrive with no delay."""
 
-    failed = stopped = False
     pulse_slack_s = inf
 
     def __init__(self, setup: Setup, run: ev.Opening, flips: Sequence[tuple[float, bool]]) -> None:
-        self.clock, self.half_frame_s = Clock(), 0.5 / run.refresh_hz
-        self.judge = Judge(setup, self.clock, Faults(self.clock), run.gaze_hz)
-        self._dosings, self._flips, self._step_s = setup.dosings, deque(flips), -inf
+        super().__init__(setup, run.refresh_hz, run.gaze_hz)
+        self.race, self.give = self._race, lambda ml, line: setup.dosings[line].seconds(ml)
+        self._flips, self._step_s = deque(flips), -inf
         self.choice: str | None = None
-
-    @property
-    def now(self) -> float:
-        return self.clock.now
 
     def emit(self, event: ev.Event) -> None:
         if isinstance(event, ev.Outcome):
@@ -78,15 +72,8 @@ class _RecordedWorld:
         if isinstance(event, ev.Choice):
             self.choice = event.choice
 
-    def cancel_pulses(self) -> None:
-        pass
-
-    async def wait(self, until_s: float) -> None:
-        while self.now < until_s:
-            await self.clock.next_input(until_s)
-
     async def show(self, scene: Scene) -> float:
-        flip_s, blank = self._flips.popleft() if self._flips else (self.now, True)
+        flip_s, blank = self._flips.popleft() if self._flips else (self.clock.now, True)
         names = ", ".join(each.name for each in scene)
         if scene and blank:
             raise _Decided(f"passed on to a scene that was never shown ({names})")
@@ -95,16 +82,10 @@ class _RecordedWorld:
         await self.wait(flip_s)
         return max(flip_s, self._step_s)
 
-    async def race(self, watches: Sequence[Watch], until_s: float, leave_s: float) -> Verdict:
+    async def _race(self, watches: Sequence[Watch], until_s: float, leave_s: float) -> Verdict:
         verdict = await self.judge.race(watches, until_s, leave_s)
         self._step_s = verdict.winner.time_s if verdict.winner else min(until_s, leave_s)
         return verdict
-
-    async def wait_until_ready(self, line: str | None) -> None:
-        pass
-
-    def give(self, ml: float, line: str | None) -> float:
-        return self._dosings[line].seconds(ml)
 
 
 class _Recording:

@@ -12,13 +12,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from hardware.child import Child, spawn
-from hardware.signals import KeyPress, Position
-from rig.engine.inputs import Operator
+from rig.engine.inputs import FromOperator
 
 Serve = Callable[[Connection, Path], None]
 """What the console's process runs."""
-FromOperator = Operator | Position | KeyPress
-"""The last two are stamped when they reach the controller."""
 ALIVE, CLOSED = "alive", "closed"
 OPEN_REQUEST = ".open-console"
 """The start window leaves this file in a session's folder, to have a closed console opened."""

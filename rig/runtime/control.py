@@ -11,29 +11,18 @@ from contextlib import contextmanager
 from math import inf
 from typing import Any
 
+from hardware import signals
 from hardware.clock import now
 from hardware.errors import DeviceError
 from hardware.markers import MarkerOutlet
 from hardware.planemap import PlaneMap, Point
-from hardware.pointers import GAZE
+from hardware.pointers import GAZE, TOUCH
 from hardware.scene import Scene
-from hardware.signals import (
-    Flip,
-    FramesDrawn,
-    Link,
-    Onset,
-    PulseEnd,
-    Reading,
-    Signal,
-    SlideDropped,
-    SlideOnset,
-    Touch,
-)
+from hardware.signals import Flip, Onset, PulseEnd, Reading, SlideDropped, SlideOnset, Touch
 from rig import events as ev
 from rig.config.calibrations import value
 from rig.engine.engine import Engine
 from rig.engine.inputs import Input, Operator, Stall, Tick
-from rig.engine.orders import dispatch
 from rig.engine.setup import Setup
 from rig.runtime.devices import Devices
 from rig.runtime.loader import FileLoader
@@ -50,6 +39,7 @@ _WARM_S = 0.003
 """How long before a hold ends the path to its reward is warmed, if that is over a sample."""
 _STALL_S = 0.1
 """The timer wakes several times in this long, unless the controller is held up."""
+_StampedByDevice = Flip | SlideOnset | SlideDropped | Touch | Reading | Onset | PulseEnd
 
 
 class Control:
@@ -67,12 +57,12 @@ class Control:
     ) -> None:
         self._engine, self.recorder, self.devices = engine, recorder, devices
         self._markers, self._origin_s = markers, origin_s
-        touch = setup.rig.touch if "touch" in setup.protocol.pointers else None
+        touch = setup.rig.touch if TOUCH.name in setup.protocol.pointers else None
         self._window_touch = touch is not None and touch.driver == "window"
         self._other_pointers = [each for each in setup.protocol.pointers if each != GAZE.name]
         self._files = files
         self._loader = FileLoader(files, setup.rig, devices, self.feed)
-        self._gaze_file = recorder.files.get("gaze")
+        self._gaze_file = recorder.files.get(GAZE.name)
         self._warm_s = max(_WARM_S, 1.2 / devices.gaze.rate_hz) if devices.gaze else 0.0
         self._awake_s = inf
         """When the lock was last taken. A long gap since then is a stall."""
@@ -84,7 +74,8 @@ class Control:
         self._timer_due_s = 0.0
         self._scene: Scene = ()
         self._sent_s: float | None = None
-        self._over = self._finished = False
+        self._over = self.finished = False
+        """Whether it takes no more input, and whether it has also put out its last event."""
         self._codes = EventCodes(setup.protocol.codes)
         self._end: list[ev.Event] = []
         self._watches_light = setup.rig.screen.photodiode != "none"
@@ -93,11 +84,6 @@ class Control:
         self.events: deque[ev.Event] = deque()
         self.failure: Exception | None = None
         """What stopped the session before the engine could end it."""
-
-    @property
-    def over(self) -> bool:
-        """Whether it takes no more input, and has put out its last event."""
-        return self._finished
 
     @property
     def time_s(self) -> float:
@@ -143,13 +129,13 @@ class Control:
         self._wake_timer.set()
         if self._timer.is_alive():
             self._timer.join()
-        self._finished = True
+        self.finished = True
         self._loader.close()
 
     def note(self, record: ev.HostRecord) -> None:
         """Journal a record that does not come from the engine."""
         with self._locked(OSError):
-            if not self._finished:
+            if not self.finished:
                 self.recorder.write([record])
 
     def _on_sample(self, t: float, x: float, y: float, raw: Sequence[float]) -> bool:
@@ -167,11 +153,9 @@ class Control:
                 judge = self._engine.judge
                 if position := judge.position(GAZE.name):
                     self.devices.display.point(GAZE.name, *position)
-                if judge.about_to_cross:
-                    self.recorder.warm_up(self._engine.warm_up_crossing())
-                    return True
-                if t < judge.horizon_s < t + self._warm_s:
-                    self._warm_up("gaze")
+                crosses = judge.about_to_cross
+                if crosses or t < judge.horizon_s < t + self._warm_s:
+                    self._warm_up("crosses" if crosses else "on")
                     return True
             except Exception as error:
                 self._fail(error)
@@ -180,11 +164,11 @@ class Control:
     def _on_touch_begun(self) -> None:
         with self._locked():
             if self._engine.judge.awaits_touch and not self._over:
-                self._warm_up("touch")
+                self._warm_up("enters")
 
-    def _warm_up(self, device: str) -> None:
-        """The next input may earn a reward, so fetch that code into the processor's caches."""
-        self.recorder.warm_up(self._engine.warm_up(device))
+    def _warm_up(self, test: ev.PointerTest) -> None:
+        """The next input may end a wait, so fetch the code that follows into the caches."""
+        self.recorder.warm_up(self._engine.warm_up(test))
         if board := self.devices.wired.board:
             board.warm_up()
 
@@ -194,7 +178,7 @@ class Control:
                 if not self._over:
                     self.recorder.level(self.time_s, Reading(name, t - self._origin_s, level))
 
-    def _from_display(self, signal: Signal) -> None:
+    def _from_display(self, signal: signals.Signal) -> None:
         if isinstance(signal, Touch):
             if not self._window_touch:  # the operator's mouse is not the animal's hand
                 return
@@ -205,18 +189,16 @@ class Control:
             self.devices.bench.see(signal.time_s, self._scene)
         self.feed(signal)
 
-    def feed(self, signal: Input | Signal) -> None:
+    def feed(self, signal: Input) -> None:
         """Give the engine an input, from any thread."""
-        if isinstance(
-            signal, Flip | SlideOnset | SlideDropped | Touch | Reading | Onset | PulseEnd
-        ):
+        if isinstance(signal, _StampedByDevice):
             signal = signal._replace(time_s=signal.time_s - self._origin_s)
-        elif isinstance(signal, Link) and signal.detail:
+        elif isinstance(signal, signals.Link) and signal.detail:
             signal = signal._replace(detail=self._files.with_own_names(signal.detail))
         elif isinstance(signal, Operator):
             self._engine.rehearse_command(signal)
         match signal:
-            case FramesDrawn(scene, flips_s, frames, places):
+            case signals.FramesDrawn(scene, flips_s, frames, places):
                 times_s = [round(each - self._origin_s, 6) for each in flips_s]
                 return self.note(ev.Frames(times_s[0], scene, times_s, frames, places))
             case Onset("sync", _, time_s):
@@ -263,39 +245,40 @@ class Control:
         self.failure = self.failure or error
         self._over = True
 
-    def deliver(self, order: ev.Reward) -> None:
-        self.devices.wired.deliver(order.reward, order.ml, order.line)
-        self._sent_s = self.time_s
-
-    def show(self, order: ev.Show) -> None:
-        self._scene = order.stimuli
-        self.devices.display.show(order.scene, self._loader.scene(order))
-
-    def sound(self, order: ev.Tone | ev.Noise | ev.Play) -> None:
-        if self.devices.speaker is None:
-            raise DeviceError("the task now plays a sound, and the speaker did not open: check it")
-        if isinstance(order, ev.Tone):
-            self.devices.speaker.tone(order.hz, order.duration_s)
-        elif isinstance(order, ev.Noise):
-            self.devices.speaker.noise(order.db_spl, order.duration_s)
-        else:
-            self.devices.speaker.play(self._loader.sound(order))
-
-    def pulse(self, order: ev.Pulse) -> None:
-        self.devices.wired.pulse(order.pulse, order.name, order.train)
-
-    def cancel_pulses(self, order: ev.CancelPulses) -> None:
-        self.devices.wired.cancel_pulses(order.name)
-
-    def preload(self, order: ev.Planned) -> None:
-        self._loader.preload(order)
+    def _dispatch(self, event: ev.Event) -> None:
+        """Pass an order, which the journal must already have, to its device. None may block."""
+        wired, speaker = self.devices.wired, self.devices.speaker
+        match event:
+            case ev.Reward():
+                wired.deliver(event.reward, event.ml, event.line)
+                self._sent_s = self.time_s
+            case ev.Show():
+                self._scene = event.stimuli
+                self.devices.display.show(event.scene, self._loader.scene(event))
+            case ev.Pulse():
+                wired.pulse(event.pulse, event.name, event.train)
+            case ev.CancelPulses():
+                wired.cancel_pulses(event.name)
+            case ev.Planned():
+                self._loader.preload(event)
+            case ev.Tone() if speaker:
+                speaker.tone(event.hz, event.duration_s)
+            case ev.Noise() if speaker:
+                speaker.noise(event.db_spl, event.duration_s)
+            case ev.Play() if speaker:
+                speaker.play(self._loader.sound(event))
+            case ev.Tone() | ev.Noise() | ev.Play():
+                raise DeviceError(
+                    "the task now plays a sound, and the speaker did not open: check it"
+                )
 
     def _carry_out(self, at: float) -> None:
         events = self._engine.out
         if self._engine.ended and not self._over:  # its end is journalled after the last codes
             self._end.append(events.pop())
         lines = self.recorder.write(events)
-        dispatch(events, self)
+        for event in events:
+            self._dispatch(event)
         for event, line in zip(events, lines, strict=True):
             self._markers.push(line.decode(), event.t + self._origin_s)
             for code in self._codes.of(event):
@@ -340,4 +323,4 @@ class Control:
                     self.events.append(event)
             except Exception as error:
                 self._fail(error)
-            self._finished = True
+            self.finished = True

@@ -73,7 +73,7 @@ def supervise(
         if typed:
             terminal.say(HELP)
         link.open()
-        while not control.over or control.events:
+        while not control.finished or control.events:
             link.wait(_POLL_S)
             keys = typed() if typed else ""
             if keys == "o" and not terminal.taking_a_note:

@@ -20,7 +20,6 @@ from rig.engine.faults import Faults, Stop
 from rig.engine.gaze_rules import LID_S, LOOK_S
 from rig.engine.inputs import Fit, Input, Interrupt
 from rig.engine.judge import Judge
-from rig.engine.orders import dispatch
 from rig.engine.schedule import Schedule
 from rig.engine.session_loop import SessionLoop
 from rig.engine.setup import RULES, Setup
@@ -43,7 +42,7 @@ class _SteppedClock(Clock):
         super().__init__()
         self.step = step
 
-    async def next_input(self, by: float = inf) -> None:
+    async def next_input(self, by: float = inf) -> None:  # type: ignore[override]
         self.step(by)
 
 
@@ -151,7 +150,8 @@ class QuickSession(VirtualDevices):
         self._clock, self._watch = _SteppedClock(self._step), watch
         self._world = world = LiveWorld(setup, self._refresh_hz, None, self._clock)
         self._judge = _LandingJudge(setup, self._clock, world.faults, animal.eye)
-        world.judge, world.race, world.show = self._judge, self._judge.race, self._show
+        world.judge, world.race = self._judge, self._judge.race
+        world.show = self._show  # type: ignore[method-assign]
         self._stuck, self._joystick = StuckAnimal(setup), setup.joystick()
         self._loop = _QuickLoop(setup, world, Schedule(setup, tasks), 0.0)
 
@@ -161,7 +161,7 @@ class QuickSession(VirtualDevices):
         self._carry_out()
 
     async def _show(self, scene: Scene) -> float | None:
-        self._world.screen.scene, flip_s = scene, self.next_flip_s
+        self._world.scene, flip_s = scene, self.next_flip_s
         while self._step(flip_s):
             pass
         self._flip(flip_s, self._shown[0] + 1, scene)
@@ -220,7 +220,7 @@ class QuickSession(VirtualDevices):
                 if isinstance(event, ev.TrialEnd) and (stop := self._stuck.check(event.row)):
                     self.schedule(self.now, stop)
             elif kind in _ORDERS:
-                dispatch([event], self)
+                self._dispatch(event)
             elif kind is ev.Noise:
                 self._loop.commands.needs.noise = True
             elif kind is ev.Alarm and self._loop.commands.paused:

@@ -11,7 +11,6 @@ from hardware.slides import next_slides
 from rig import events as ev
 from rig.engine.engine import Engine
 from rig.engine.inputs import Input, Interrupt, Operator, Tick
-from rig.engine.orders import dispatch
 from rig.engine.setup import Setup
 from rig.session.recorder import Recorder
 from rig.simulation.animal import FOLLOWED, Animal
@@ -42,28 +41,22 @@ class VirtualDevices:
         """Have an input arrive at this time, or at once if that has passed."""
         heapq.heappush(self._coming, (at, next(self._order), signal))
 
-    def deliver(self, order: ev.Reward) -> None:
-        if why := self._board.deliver(self.now, order):
-            self.schedule(self.now, Delivery(order.reward, "refused", why))
-        else:
-            self._animal.on_reward()
-            self.schedule(self.now + order.duration_s, Delivery(order.reward, "confirmed"))
-
-    def show(self, order: ev.Show) -> None:
-        self._scene, flip_s = order.stimuli, self.next_flip_s
-        self.schedule(flip_s, Flip(order.scene, flip_s))
-
-    def sound(self, order: ev.Tone | ev.Noise | ev.Play) -> None:
-        """The simulated animal is deaf."""
-
-    def pulse(self, order: ev.Pulse) -> None:
-        self._board.pulse(self.now, order)
-
-    def cancel_pulses(self, order: ev.CancelPulses) -> None:
-        self._board.cancel_pulses(self.now, order.name)
-
-    def preload(self, order: ev.Planned) -> None:
-        """Nothing is drawn, so nothing is loaded."""
+    def _dispatch(self, event: ev.Event) -> None:
+        """Pass an order to its device. The animal is deaf, and nothing is drawn or loaded."""
+        match event:
+            case ev.Reward():
+                if why := self._board.deliver(self.now, event):
+                    self.schedule(self.now, Delivery(event.reward, "refused", why))
+                else:
+                    self._animal.on_reward()
+                    self.schedule(self.now + event.duration_s, Delivery(event.reward, "confirmed"))
+            case ev.Show():
+                self._scene, flip_s = event.stimuli, self.next_flip_s
+                self.schedule(flip_s, Flip(event.scene, flip_s))
+            case ev.Pulse():
+                self._board.pulse(self.now, event)
+            case ev.CancelPulses():
+                self._board.cancel_pulses(self.now, event.name)
 
     def _flip(self, flip_s: float, scene_id: int, scene: Scene) -> None:
         self._animal.see(flip_s, scene)
@@ -165,7 +158,8 @@ class VirtualRig(VirtualDevices):
             end = len(events) - 1 if self._engine.ended else len(events)  # which is written last
             records = self._board.records(self.now, events)
             self._recorder.write([*events[:end], *records, *events[end:]])
-        dispatch(events, self)
+        for event in events:
+            self._dispatch(event)
         for event in events:
             if isinstance(event, FOLLOWED):
                 self._animal.follow(event, self.now)

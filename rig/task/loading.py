@@ -62,11 +62,6 @@ def load_task(path: Path, helpers_folder: Path | None = None) -> Task:
     return Task(path, source, helpers, settings, block, trial, getattr(module, "p_correct", None))
 
 
-def foreign_await_error() -> TypeError:
-    """The error for a trial that awaits something else, such as asyncio."""
-    return TypeError("a trial may await only the rig")
-
-
 def _check_awaits(sources: Mapping[Path, bytes]) -> None:
     """The task's own coroutines must be awaited too. The rig checks its own steps."""
     files = {path: list(ast.walk(ast.parse(source))) for path, source in sources.items()}

@@ -147,15 +147,9 @@ class Rig(Protocol):
     async def punish(self, for_s: float, noise_db_spl: float | None = None) -> None:
         """Punish as the outcome: a timeout of `for_s`, or noise if a level is given."""
 
+    def _position(self, pointer: str) -> Point | None: ...
 
-class Senses(Protocol):
-    """What pointers and inputs read their present state from."""
-
-    def position(self, pointer: str) -> Point | None:
-        """Where a pointer now is, if anywhere."""
-
-    def value(self, name: str) -> float:
-        """An input's latest reading."""
+    def _value(self, name: str) -> float: ...
 
 
 class Pointer:
@@ -165,15 +159,15 @@ class Pointer:
     """
 
     def __init__(
-        self, rig: Rig, senses: Senses, kind: PointerName, rotation_deg: float = 0, gain: float = 1
+        self, rig: Rig, kind: PointerName, rotation_deg: float = 0, gain: float = 1
     ) -> None:
-        self._rig, self._senses, self.steps, self.kind = rig, senses, rig.steps, kind
+        self._rig, self.steps, self.kind = rig, rig.steps, kind
         self.rotation_deg, self.gain = float(rotation_deg), float(gain)
 
     @property
     def position(self) -> Point | None:
         """The latest `(x_deg, y_deg)`, or None while the eye is lost or no finger is down."""
-        place = self._senses.position(self.kind)
+        place = self._rig._position(self.kind)
         return place and turn(*place, self.rotation_deg, self.gain)
 
     def turned(self, rotation_deg: float, gain: float = 1) -> Self:
@@ -184,7 +178,7 @@ class Pointer:
         if not (isfinite(rotation_deg + gain) and gain):
             raise ValueError(f"turned({rotation_deg}, {gain}) needs an angle, and a gain but not 0")
         rotation_deg += self.rotation_deg
-        return type(self)(self._rig, self._senses, self.kind, rotation_deg, gain * self.gain)
+        return type(self)(self._rig, self.kind, rotation_deg, gain * self.gain)
 
     def enters(self, target: Stimulus) -> Condition:
         """Met when gaze lands in the target's window, by a fresh press there, or as a cursor does.
@@ -263,7 +257,7 @@ class OperatorPointer(Pointer):
 
         A press between two waits for it, in one attempt, meets the second.
         """
-        return Input(f"{KEY_PREFIX}{name}", self._senses)
+        return Input(f"{KEY_PREFIX}{name}", self._rig)
 
 
 class Input:
@@ -273,13 +267,13 @@ class Input:
     The only delay is the device's own.
     """
 
-    def __init__(self, name: str, senses: Senses) -> None:
-        self.name, self._senses = name, senses
+    def __init__(self, name: str, rig: Rig) -> None:
+        self.name, self._rig = name, rig
 
     @property
     def value(self) -> float:
         """The latest reading: an analogue channel's level, or else 1 for down and 0 for up."""
-        return self._senses.value(self.name)
+        return self._rig._value(self.name)
 
     def pressed(self) -> Condition:
         """Met when it next goes down."""

@@ -14,9 +14,8 @@ from rig.config.protocol import Protocol, Tasks, departures, paper_task
 from rig.config.rigfile import RigFile
 from rig.engine.branches import TaskRequirements
 from rig.engine.rows import option_columns
-from rig.engine.schedule import Schedule
+from rig.engine.schedule import Schedule, fixed_model
 from rig.engine.setup import Setup
-from rig.engine.steering import fixed_model
 from rig.errors import UserError
 from rig.session.folder import stored_setup
 from rig.session.summary import at_start

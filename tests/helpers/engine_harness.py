@@ -9,7 +9,6 @@ from rig.config.protocol import load_protocol
 from rig.config.rigfile import load_rig
 from rig.engine.engine import Engine
 from rig.engine.inputs import Operator, Tick
-from rig.engine.orders import dispatch
 from rig.engine.setup import RULES
 from rig.workflows.session_setup import new_setup, rehearsed
 from tests.helpers.sessions import as_json
@@ -53,11 +52,6 @@ class EngineHarness:
         if self.delivery:
             self.coming.append((order.t + order.duration_s, Delivery(order.reward, self.delivery)))
 
-    def sound(self, order):
-        pass
-
-    preload = sound
-
     def pulse(self, order):
         start_s, train = order.t + order.delay_s, order.train
         self.trains[order.pulse] = order
@@ -74,7 +68,11 @@ class EngineHarness:
     def _collect(self):
         self.journal += self.engine.out
         self.events += map(as_json, self.engine.out)
-        dispatch(self.engine.out, self)
+        devices = {ev.Show: self.show, ev.Reward: self.deliver, ev.Pulse: self.pulse}
+        devices[ev.CancelPulses] = self.cancel_pulses
+        for event in self.engine.out:
+            if type(event) in devices:
+                devices[type(event)](event)
         self.coming.sort(key=lambda each: each[0])
         self.engine.out.clear()
 

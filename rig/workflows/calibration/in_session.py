@@ -59,7 +59,7 @@ class Recalibration:
 
     def step(self) -> None:
         """Bring the calibration up to the present. No failure of it can stop the session."""
-        if not self._wanted or self._control.over:
+        if not self._wanted or self._control.finished:
             return
         try:
             calibrator = self._calibrator = self._calibrator or self._begin()

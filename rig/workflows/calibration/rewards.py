@@ -7,7 +7,7 @@ from hardware.reward.dosing import Dosing
 from hardware.reward.line import RewardLine
 from hardware.signals import Delivery
 from rig.config.rigfile import RigFile
-from rig.engine.fluid_budget import FluidBudget
+from rig.engine.dispenser import FluidBudget
 from rig.subjects.ledger import record_calibration_reward
 from rig.subjects.registry import Subject
 from rig.subjects.reservoir import Reservoir

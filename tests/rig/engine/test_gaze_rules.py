@@ -170,12 +170,15 @@ def test_warming_up_for_a_reward_changes_nothing():
     plain, warmed = EngineHarness(), EngineHarness()
     for animal in (plain, warmed):
         animal.until("fixation_acquired", CENTRE)
-    assert list(map(name_of, warmed.engine.warm_up("gaze"))) == ["held", "outcome", "reward"]
-    assert name_of(warmed.engine.warm_up_crossing()[-1]) == "show"
+    assert list(map(name_of, warmed.engine.warm_up("on"))) == ["held", "outcome", "reward"]
+    assert name_of(warmed.engine.warm_up("crosses")[-1]) == "show"
     for animal in (plain, warmed):
         animal.complete()
         animal.complete()
     assert warmed.events == plain.events
+    hand = EngineHarness("clarke2014")
+    hand.until("cues_on")
+    assert name_of(hand.engine.warm_up("enters")[-1]) == "reward"
 
 
 @pytest.mark.parametrize("seed", range(6))

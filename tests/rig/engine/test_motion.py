@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from hardware.signals import KeyPress, Link, Onset, Position, Reading, SlideDropped, SlideOnset
-from rig.engine.movements import movement_onset
+from rig.engine.judge import movement_onset
 from rig.errors import UserError
 from tests.helpers.engine_harness import AWAY, CENTRE, LOST, RIGHT, EngineHarness
 from tests.helpers.gaze_signals import false_crossings, path

@@ -167,6 +167,26 @@ def test_pulses_keep_their_gap_when_a_blink_makes_the_first_late(lab):
     assert second > first + 0.1
 
 
+@pytest.mark.parametrize("later_s", [0.15, 0.6])
+def test_trains_ordered_out_of_time_order_each_say_how_long_they_wait(lab, later_s):
+    animal = lab(f"""
+        await rig.gaze.hold(FIX, for_s=1, otherwise="broke")
+        rig.pulse("laser", 0.4)
+        await rig.wait(0.45)
+        rig.pulse("laser", 0.1, delay_s={later_s})
+        rig.pulse("laser", 0.1)
+        await rig.reward()
+        """)
+    animal.until("trial_start", CENTRE)
+    animal.look(CENTRE, 0.95)
+    animal.look(LOST, 0.4)
+    animal.until("trial_end", CENTRE)
+    late, last, middle = (each["t"] + each["delay_s"] for each in animal.named("pulse"))
+    assert middle == pytest.approx(late + 0.4001, abs=1e-5)
+    asked_s = animal.named("pulse")[1]["t"] + later_s
+    assert last == pytest.approx(max(asked_s, middle + 0.1001), abs=1e-3)
+
+
 @pytest.mark.parametrize(
     ("trial", "why"),
     [
