@@ -1,6 +1,5 @@
 """The fit after each block, and fits.csv."""
 
-import csv
 import logging
 import os
 import sys
@@ -18,12 +17,13 @@ import psutil
 from analysis import live
 from analysis.errors import InputError
 from analysis.models import resolve_one
-from hardware.child import Child, spawn
+from hardware.child import spawn
 from rig import events as ev
 from rig.engine.inputs import Fit
 from rig.engine.rows import whole
 from rig.session import journal
 from rig.session.disk import append, open_lines
+from rig.session.progress import read_fit_rows
 from rig.session.table import as_line, read_rows
 
 NAME = "fits.csv"
@@ -103,9 +103,7 @@ class LiveFits:
         self._tries = 0
         self._warnings: list[str] = []
         self._priority: _Priority = "low"  # of a process that is restarted
-        self.child: Child | None = (
-            spawn(_serve, models, "low once ready") if models and apart else None
-        )
+        self.child = spawn(_serve, models, "low once ready") if models and apart else None
         self.on_restart: Callable[[], None] = lambda: None
         self.on_fit: Callable[[Fit], None] = lambda fit: None
 
@@ -136,21 +134,15 @@ class LiveFits:
 
     def catch_up(self, earlier: Sequence[Path], folder: Path) -> None:
         """Queue the fits that a kill lost: from fits.csv, or on their way to the engine."""
-        done = set()
-        with (
-            suppress(FileNotFoundError),
-            (folder / NAME).open(encoding="utf-8", newline="") as file,
-        ):
-            done = {row.get("block") for row in csv.DictReader(file)}
+        done = {row.get("block") for row in read_fit_rows(folder / NAME)}
         ended = [each.block for each in journal.read(folder, ev.BlockEnd)]
         steered = {each.block for each in journal.read(folder, ev.ModelFitted)}
         for block in ended:
             if str(block) not in done:
                 self.ask(earlier, folder, block)
             elif self._steer and block == ended[-1] and block not in steered:
-                self._asked.append(
-                    Request([self._steer], earlier, folder, block, self._steer, False)
-                )
+                again = Request([self._steer], earlier, folder, block, self._steer, store=False)
+                self._asked.append(again)
 
     def poll(self) -> list[str]:
         """The texts of the fits that have come. With a process apart, this never waits."""

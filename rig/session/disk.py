@@ -2,34 +2,22 @@
 
 import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from io import FileIO
 from pathlib import Path
-from typing import TextIO
 
 
-@contextmanager
-def replacing(path: Path) -> Iterator[TextIO]:
-    """Write a text file beside `path`, which takes its place only once it is whole."""
+def write_whole(path: Path, content: bytes) -> None:
+    """Write a file beside `path`, which takes its place only once it is whole and on the disk."""
     draft = path.with_name(f".{path.name}.{os.getpid()}")
     try:
-        with draft.open("w", encoding="utf-8", newline="") as file:
-            yield file
-            file.flush()
+        with FileIO(draft, "w") as file:
+            append(file, content)
             os.fsync(file.fileno())
         draft.replace(path)
         sync_folder(path.parent)
     finally:
         draft.unlink(missing_ok=True)
-
-
-def write_synced(path: Path, content: bytes) -> None:
-    """Write a new file, and wait until it and its name are on the disk."""
-    with FileIO(path, "w") as file:
-        append(file, content)
-        os.fsync(file.fileno())
-    sync_folder(path.parent)
 
 
 def sync_folder(folder: Path) -> None:

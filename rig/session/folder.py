@@ -9,8 +9,8 @@ from pathlib import Path
 from rig.config.protocol import Tasks
 from rig.engine.setup import FORMAT, Setup
 from rig.errors import UserError
-from rig.session import format1, journal
-from rig.session.disk import replacing, sync_folder, write_synced
+from rig.session import journal, upgrades
+from rig.session.disk import sync_folder, write_whole
 from rig.session.table import TrialsFile
 from rig.task.loading import Task, load_task
 
@@ -22,13 +22,12 @@ def create(parent: Path, setup: Setup, tasks: Tasks) -> Path:
     draft = parent / ".starting"
     shutil.rmtree(draft, ignore_errors=True)
     try:
-        (draft / "tasks").mkdir(parents=True)
+        draft.mkdir(parents=True)
         for key, file in _task_files(draft, setup).items():
             _write_task(file, tasks[key])
         (draft / journal.NAME).touch()
         TrialsFile(draft).rebuild()
-        with replacing(draft / SETUP) as text:
-            text.write(setup.model_dump_json(indent=1) + "\n")
+        write_whole(draft / SETUP, setup.model_dump_json(indent=1).encode() + b"\n")
         name = f"{setup.session:04}_{setup.started:%Y-%m-%d}_{setup.protocol.name}"
         folder = draft.rename(parent / name)
         sync_folder(parent)
@@ -82,7 +81,7 @@ def stored_setup(folder: Path) -> Setup:
     try:
         if stored["format"] > FORMAT:
             raise UserError(f"{folder} was made by a newer choicerig. Upgrade to open it.")
-        return Setup.model_validate(format1.upgrade_setup(stored))
+        return Setup.model_validate(upgrades.upgrade_setup(stored))
     except (KeyError, TypeError) as error:
         raise ValueError(error) from None
 
@@ -112,7 +111,6 @@ def keep_task(folder: Path, setup: Setup, key: str, task: Task, run: int) -> Pat
     """Store the version of a task that holds from some run on, beside the earlier ones."""
     first = _task_files(folder, setup)[key]
     file = first.parent / f"run-{run}" / first.name
-    file.parent.mkdir(exist_ok=True)
     _write_task(file, task)
     sync_folder(first.parent)
     return file
@@ -120,10 +118,11 @@ def keep_task(folder: Path, setup: Setup, key: str, task: Task, run: int) -> Pat
 
 def _write_task(file: Path, task: Task) -> None:
     """Write a task and its helpers. Its own file comes last, since it makes a version count."""
+    file.parent.mkdir(exist_ok=True)
     file.unlink(missing_ok=True)
     shutil.rmtree(helpers_folder(file), ignore_errors=True)
     for name, source in task.helpers.items():
         helper = helpers_folder(file) / name
         helper.parent.mkdir(parents=True, exist_ok=True)
-        write_synced(helper, source)
-    write_synced(file, task.source)
+        write_whole(helper, source)
+    write_whole(file, task.source)

@@ -14,15 +14,13 @@ import analysis.journal
 from analysis.journal import JournalReader, line_starts
 from rig import events as ev
 from rig.errors import UserError
-from rig.session import format1, format2
+from rig.session import upgrades
 
 NAME = analysis.journal.NAME
 E = TypeVar("E", bound=ev.Event)
 
 _ANY_EVENT = reduce(or_, ev.kinds(ev.Event).values())
 _decode = msgspec.json.Decoder(_ANY_EVENT).decode
-
-
 encode = msgspec.json.Encoder(enc_hook=ev.plain).encode
 """An event as its line, less the newline. NaN is written as null."""
 
@@ -31,9 +29,9 @@ def decode(line: bytes) -> ev.Event:
     """The event on a line of any format. Raises ValueError if there is none."""
     event: ev.Event
     try:
-        event = _decode(format2.upgrade_line(line))
+        event = _decode(upgrades.upgrade_dots(line))
     except msgspec.DecodeError:
-        event = msgspec.convert(format1.upgrade_event(line), _ANY_EVENT)
+        event = msgspec.convert(upgrades.upgrade_event(line), _ANY_EVENT)
     return event
 
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from rig import events as ev
 from rig.session import journal
-from rig.session.disk import replacing
-from rig.session.table import as_line
+from rig.session.disk import write_whole
+from rig.session.table import as_csv
 
 NAME = "marks.csv"
 COLUMNS = ("block", "trial", "attempt", "mark", "time_s")
@@ -40,6 +40,4 @@ def read_marks(folder: Path) -> list[ev.Row]:
 def write_marks(rows: Sequence[ev.Row], path: Path) -> None:
     """Write the standard columns, and then the values as they first appear."""
     columns = list(dict.fromkeys([*COLUMNS, *(key for row in rows for key in row)]))
-    with replacing(path) as file:
-        file.write(as_line(columns))
-        file.writelines(as_line(map(row.get, columns)) for row in rows)
+    write_whole(path, as_csv(columns, rows))

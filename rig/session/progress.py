@@ -1,18 +1,19 @@
 """The few numbers of a session that its animal's report plots, long after it has been archived."""
 
 import csv
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
-from math import isfinite
 from pathlib import Path
+from typing import Annotated
 
-from pydantic import BaseModel
+from pydantic import AfterValidator, BaseModel, FiniteFloat
 
 from analysis.spreadsheet import as_typed
 from rig.events import Row
 
 FITS = ("fits.csv", "fits-continued.csv")
+_Rounded = Annotated[FiniteFloat, AfterValidator(lambda number: float(f"{number:.6g}"))]
 
 
 class StageTally(BaseModel):
@@ -37,31 +38,28 @@ class StageTally(BaseModel):
 class FitSummary(BaseModel):
     """A model's fit after a session's last block."""
 
-    bic: float
-    parameters: dict[str, tuple[float, float, float]]
+    bic: _Rounded
+    parameters: dict[str, tuple[_Rounded, _Rounded, _Rounded]]
     """Each one's value, and its 95% interval."""
 
 
 def tally(rows: Iterable[Row]) -> dict[str, StageTally]:
     """A session's attempts by stage, in the order in which the stages came."""
-    counts: dict[str, Counter[str]] = {}
-    aborts: dict[str, Counter[str]] = {}
+    stages = defaultdict[str, StageTally](StageTally)
     for row in rows:
-        stage, result = row["stage"], row["result"]
-        if stage not in counts:
-            counts[stage], aborts[stage] = Counter(), Counter()
-        count = counts[stage]
+        counts, result = stages[row["stage"]], row["result"]
         if result == "completed":
-            count["completed"] += 1
-            count["scored"] += row.get("correct") is not None
-            count["correct"] += row.get("correct") is True
-            if "left" in row and "right" in row and row.get("side") in ("left", "right"):
-                count[row["side"]] += 1
+            counts.completed += 1
+            counts.scored += row.get("correct") is not None
+            counts.correct += row.get("correct") is True
+            if "left" in row and "right" in row:
+                counts.left += row.get("side") == "left"
+                counts.right += row.get("side") == "right"
         elif result == "rig_fault":
-            count["rig_faults"] += 1
+            counts.rig_faults += 1
         else:
-            aborts[stage][result] += 1
-    return {stage: StageTally(aborts=aborts[stage], **count) for stage, count in counts.items()}
+            counts.aborts[result] = counts.aborts.get(result, 0) + 1
+    return stages
 
 
 def success(correct: int, scored: int, completed: int, attempts: int) -> tuple[str, int, int]:
@@ -84,16 +82,6 @@ def last_fits(folder: Path) -> dict[str, FitSummary]:
     for model, row in {row["model"]: row for row in rows}.items():
         with suppress(KeyError, ValueError):  # a failed fit, or a spreadsheet's doing
             names = [name for name in row if row[name] and f"{name}_low" in row]
-            parameters = {name: _estimate(row, name) for name in names}
-            fits[as_typed(model)] = FitSummary(bic=_number(row["bic"]), parameters=parameters)
+            parameters = {n: (row[n], row[f"{n}_low"], row[f"{n}_high"]) for n in names}
+            fits[as_typed(model)] = FitSummary.model_validate(row | {"parameters": parameters})
     return fits
-
-
-def _estimate(row: dict[str, str], name: str) -> tuple[float, float, float]:
-    return _number(row[name]), _number(row[f"{name}_low"]), _number(row[f"{name}_high"])
-
-
-def _number(text: str) -> float:
-    if not isfinite(number := float(text)):
-        raise ValueError(text)
-    return float(f"{number:.6g}")

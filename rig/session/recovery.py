@@ -7,7 +7,7 @@ from pathlib import Path
 from rig import events as ev
 from rig.engine import rows
 from rig.session import journal, marks, summary, table
-from rig.session.disk import append, open_lines, replacing
+from rig.session.disk import append, open_lines, write_whole
 
 _INTERRUPTED = "the session was interrupted"
 
@@ -33,7 +33,8 @@ def recover(folder: Path, found: summary.Summary | None = None) -> summary.Summa
     found = found or summary.summarise(folder)
     if found.damage or is_recovered(folder):
         return found
-    records = closing_records(journal.read(folder, ev.Event))
+    # The engine closes every attempt and reward before it ends a session.
+    records = [] if found.ended else closing_records(journal.read(folder, ev.Event))
     with open_lines(folder / journal.NAME) as file:
         append(file, b"".join(journal.encode(record) + b"\n" for record in records))
         os.fsync(file.fileno())
@@ -42,8 +43,7 @@ def recover(folder: Path, found: summary.Summary | None = None) -> summary.Summa
     if marked := marks.read_marks(folder):
         marks.write_marks(marked, folder / marks.NAME)
     found = summary.summarise(folder) if changed else found
-    with replacing(folder / summary.NAME) as text:
-        text.write(found.model_dump_json(indent=1) + "\n")
+    write_whole(folder / summary.NAME, found.model_dump_json(indent=1).encode() + b"\n")
     return found
 
 

@@ -20,6 +20,7 @@ from rig.session.disk import append, sync_folder
 TOUCH_CHANNELS = ("raw_x", "raw_y", "kind")
 TOUCH_KINDS = ("down", "move", "up")
 
+_FIELDS = [("t", "<f8"), ("received", "<f8"), ("x_deg", "<f4"), ("y_deg", "<f4")]
 _FLUSH_S = 0.02
 _CHUNK = 1 << 17
 _LONGEST_HEADER = 1 << 16
@@ -35,10 +36,9 @@ class SampleFile:
     """Samples wait in memory for 20 ms at most."""
 
     def __init__(self, file: Path, channels: Sequence[str], dtype: str) -> None:
-        fields = [["t", "<f8"], ["received", "<f8"], ["x_deg", "<f4"], ["y_deg", "<f4"]]
-        header = {"dtype": [*fields, ["raw", f"<{dtype}", [len(channels)]]], "raw": list(channels)}
+        self._dtype = np.dtype([*_FIELDS, ("raw", f"<{dtype}", (len(channels),))])
+        header = {"dtype": self._dtype.descr, "raw": list(channels)}
         self._pack = struct.Struct(f"<ddff{len(channels)}{'f' if dtype == 'f4' else 'd'}").pack
-        self._dtype = _dtype(header)
         self._waiting = bytearray(json.dumps(header).encode() + b"\n")
         self._flush_at = 0.0
         self.file = FileIO(file, "w")
@@ -75,10 +75,6 @@ class SampleFile:
             append(self.file, waiting)
 
 
-def _dtype(header: dict[str, Any]) -> np.dtype[np.void]:
-    return np.dtype([tuple(field) for field in header["dtype"]])
-
-
 def mapped(file: Path) -> NDArray[np.void]:
     """The whole records of one file as they are, mapped and not loaded.
 
@@ -86,11 +82,11 @@ def mapped(file: Path) -> NDArray[np.void]:
     """
     with suppress(FileNotFoundError, ValueError, KeyError, TypeError), file.open("rb") as opened:
         if (header := opened.readline(_LONGEST_HEADER)).endswith(b"\n"):
-            dtype = _dtype(json.loads(header))
+            dtype = np.dtype([tuple(field) for field in json.loads(header)["dtype"]])
             count = (file.stat().st_size - len(header)) // dtype.itemsize
-            return (
-                np.memmap(file, dtype, "r", len(header), (count,)) if count else np.zeros(0, dtype)
-            )
+            if count:
+                return np.memmap(file, dtype, "r", len(header), (count,))
+            return np.zeros(0, dtype)
     return np.zeros(0, [(name, "f8") for name in ("t", "received", "x_deg", "y_deg", "raw")])
 
 
@@ -122,7 +118,7 @@ def _checked(file: Path) -> Iterator[tuple[NDArray[np.void], NDArray[np.bool_]]]
         yield records[own], _zeroed(records, from_the_start=start == 0)[own]
 
 
-def _zeroed(records: NDArray[np.void], *, from_the_start: bool = True) -> NDArray[np.bool_]:
+def _zeroed(records: NDArray[np.void], *, from_the_start: bool) -> NDArray[np.bool_]:
     """Which records a run of zero bytes has touched, as a power cut or a bad copy leaves."""
     blank = np.asarray(records["received"] == 0)
     if from_the_start and len(blank) and blank[0]:  # simulated samples can come at time 0
@@ -135,12 +131,6 @@ def _zeroed(records: NDArray[np.void], *, from_the_start: bool = True) -> NDArra
     return touched
 
 
-def _judged_levels(folder: Path, run: int) -> int:
-    """How many samples of analogue inputs the engine was given. Their last cell is their place."""
-    pieces = _checked(path(folder, "inputs", run))
-    return sum(int((levels["raw"][:, -1] >= 0).sum()) for levels, _ in pieces)
-
-
 def gaps(folder: Path) -> list[str]:
     """Where a session's files of gaze, touches and inputs lack samples that were recorded."""
     expected: Counter[Path] = Counter()
@@ -148,9 +138,10 @@ def gaps(folder: Path) -> list[str]:
     for event in journal.read_intact(folder, ev.Opening, ev.InputRecord):
         if isinstance(event, ev.Opening):
             run = event.run
-            levels = _judged_levels(folder, event.run)
             gaze, touch, inputs = (path(folder, each, run) for each in ("gaze", "touch", "inputs"))
             expected.update({gaze: 0, touch: 0, inputs: 0})
+            # The analogue samples that the engine was given have their place in their last cell.
+            levels = sum(int((each["raw"][:, -1] >= 0).sum()) for each, _ in _checked(inputs))
             with_gaze = event.gaze_hz is not None or event.pointer == "gaze"
         elif isinstance(event, ev.InputRecord) and run:
             expected[touch] += event.input == "touch"
@@ -185,10 +176,9 @@ def read_gaze(folder: Path) -> tuple[NDArray[np.float64], NDArray[np.float32]]:
     for gap in gaps(folder):
         warnings.warn(f"In {folder}, {gap}", stacklevel=2)
     times, places = [np.zeros(0)], [np.zeros((0, 2), np.float32)]
-    runs = [each.run for each in journal.read_intact(folder, ev.Opening)]
     moves = list(journal.read_intact(folder, ev.GazeOffset))
-    for run in runs:
-        for records, x, y in gaze_chunks(path(folder, "gaze", run), moves):
+    for opening in journal.read_intact(folder, ev.Opening):
+        for records, x, y in gaze_chunks(path(folder, "gaze", opening.run), moves):
             times.append(np.array(records["t"]))
             places.append(np.column_stack([x, y]))
     return np.concatenate(times), np.concatenate(places)

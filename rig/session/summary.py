@@ -1,6 +1,7 @@
 """summary.json: what later sessions, the fluid ledger and an animal's report need of a journal."""
 
-from collections.abc import Iterable
+import json
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from datetime import date, datetime, timedelta
 from pathlib import Path
@@ -12,7 +13,7 @@ from rig import events as ev
 from rig.config.protocol import Protocol, Stage
 from rig.engine.setup import Setup
 from rig.errors import UserError
-from rig.session import audit, format1, journal, table
+from rig.session import audit, journal, table, upgrades
 from rig.session.fluid import Fluid, total
 from rig.session.folder import SETUP, stored_setup
 from rig.session.progress import FitSummary, StageTally, last_fits, tally
@@ -20,16 +21,8 @@ from rig.session.state import StoredSession
 from rig.task import PastBlock
 
 NAME = "summary.json"
-_FROM_SETUP = {
-    "id",
-    "subject",
-    "subject_seed",
-    "design",
-    "stage_names",
-    "leads_to",
-    "fit_over",
-    "phase",
-}
+_FROM_SETUP = {"subject", "subject_seed", "design", "stage_names", "leads_to", "fit_over", "phase"}
+"""A summary of format 1 lacks these, and the stages."""
 
 
 class Summary(BaseModel):
@@ -114,19 +107,18 @@ def at_start(setup: Setup) -> Summary:
 
 def stored(folder: Path) -> Summary | None:
     """What summary.json says, which may be out of date."""
-    with suppress(OSError, ValueError):
-        return Summary.model_validate(format1.upgrade_summary((folder / NAME).read_bytes()))
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        return Summary(**upgrades.upgrade_setup(json.loads((folder / NAME).read_bytes())))
     return None
 
 
-def summarise(folder: Path, known: Iterable[Summary] = ()) -> Summary:
+def summarise(folder: Path, known: Collection[Summary] = ()) -> Summary:
     """A session's summary. This writes nothing, so the session may be running.
 
     The journal is checked against summary.json and any summary of it among `known`. If it has lost
     or changed what they saw, the fuller of them stands in, and `damage` says so.
     """
     own = stored(folder)
-    known = list(known)
     try:
         setup, damage = stored_setup(folder), ""
         start = at_start(setup)
@@ -137,9 +129,7 @@ def summarise(folder: Path, known: Iterable[Summary] = ()) -> Summary:
     own = own if own and own.id == start.id else None
     others = [each for each in (*known, own) if each and each.id and each.id == start.id]
     earlier = max(others, key=lambda each: each.duration_s, default=None)
-    table_trials = table.count_completed(
-        folder
-    )  # first, since it follows a journal that may be growing
+    table_trials = table.count_completed(folder)  # first, since the journal may be growing
     size, crc = journal.checksum(folder)
     if own and (own.journal_bytes, own.journal_crc) == (size, crc) and size:
         found = own
@@ -147,10 +137,8 @@ def summarise(folder: Path, known: Iterable[Summary] = ()) -> Summary:
         found = _fold(folder, setup, start, size, crc)
     if lost := _loss(folder, found, earlier or start, table_trials):
         if earlier and earlier.duration_s >= found.duration_s:
-            kept = start.model_dump(include=_FROM_SETUP) | {
-                "stages": earlier.stages or found.stages
-            }
-            found = earlier.model_copy(update=kept)
+            stages = {"stages": earlier.stages or found.stages}
+            found = earlier.model_copy(update=start.model_dump(include=_FROM_SETUP) | stages)
         else:
             found = found.model_copy(update={"partial": True, "journal_crc": None})
     fits = last_fits(folder) or (earlier or found).fits
@@ -196,10 +184,10 @@ def _fold(folder: Path, setup: Setup, start: Summary, size: int, crc: int) -> Su
         "partial": not start.id,
         "damage": f"{journal.NAME} is damaged at line {damaged[0]}" if damaged else "",
     }
-    return Summary(**{key: getattr(start, key) for key in Summary.model_fields} | found)
+    return Summary(**dict(start) | found)
 
 
-def _from_rows(folder: Path, known: list[Summary]) -> Summary:
+def _from_rows(folder: Path, known: Iterable[Summary]) -> Summary:
     """Which session a journal is of, by its rows. If none is known, it is dated by its file."""
     events = list(journal.read_intact(folder, ev.TrialStart))
     if not events:

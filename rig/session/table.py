@@ -11,7 +11,7 @@ from analysis.spreadsheet import as_text, as_typed
 from rig.engine.rows import COLUMNS
 from rig.events import Row, TrialEnd
 from rig.session import journal
-from rig.session.disk import replacing
+from rig.session.disk import write_whole
 from rig.session.measures import all_columns
 
 NAME = "trials.csv"
@@ -33,15 +33,20 @@ def as_line(cells: Iterable[object]) -> str:
     """One line of CSV, in which text stays text in a spreadsheet."""
     text = io.StringIO()
     # It quotes a carriage return only if its own lines end with one.
-    csv.writer(text).writerow(map(as_cell, cells))
+    csv.writer(text).writerow(map(_as_cell, cells))
     return text.getvalue().removesuffix("\r\n") + "\n"
 
 
-def as_cell(value: object) -> object:
-    """A value as a CSV file holds it."""
+def _as_cell(value: object) -> object:
     if isinstance(value, bool):
         return str(value).lower()
     return as_text(value) if isinstance(value, str) else value
+
+
+def as_csv(columns: Sequence[str], rows: Iterable[Row]) -> bytes:
+    """A whole CSV file."""
+    lines = [as_line(columns), *(as_line(map(row.get, columns)) for row in rows)]
+    return "".join(lines).encode()
 
 
 class TrialsFile:
@@ -53,57 +58,41 @@ class TrialsFile:
         self._columns: Sequence[str] = COLUMNS
         self._attempt = 0
         self._size: int | None = None
-        self.behind = True
 
     def add(self, row: Row) -> None:
         """Take a row that the journal already has. Raises OSError if it has to wait."""
         if row["attempt"] <= self._attempt:
             return
-        if self.behind or row.keys() - self._columns or not self._as_we_left_it():
+        behind = row["attempt"] > self._attempt + 1
+        if behind or row.keys() - self._columns or not self._as_we_left_it():
             self.rebuild()
             return
-        self.behind = True
         with self._path.open("ab") as file:
             file.write(as_line(map(row.get, self._columns)).encode())
-            size = file.tell()
-        self._size = size
+            self._size = file.tell()
         self._attempt = row["attempt"]
-        self.behind = False
 
     def _as_we_left_it(self) -> bool:
         return self._path.exists() and self._path.stat().st_size == self._size
 
     def rebuild(self) -> None:
         """Write the whole file from the journal. Raises OSError if it has to wait."""
-        self.behind = True
         rows = list(read_rows(self._folder))
         columns = all_columns(rows)
         if self._path.exists():
             self._path.open("ab").close()  # replacing it would get round a lock
-            if not self._as_we_left_it() and self._edited(rows):
+            if not self._as_we_left_it() and self._edited(columns, rows):
                 count = len(list(self._folder.glob("trials.edited-*.csv")))
                 shutil.copy(self._path, self._folder / f"trials.edited-{count + 1}.csv")
-        with replacing(self._path) as file:
-            file.write(as_line(columns))
-            file.writelines(as_line(map(row.get, columns)) for row in rows)
+        write_whole(self._path, as_csv(columns, rows))
         self._columns = columns
         self._attempt = rows[-1]["attempt"] if rows else 0
         self._size = self._path.stat().st_size
-        self.behind = False
 
-    def _edited(self, rows: Sequence[Row]) -> bool:
+    def _edited(self, columns: Sequence[str], rows: Sequence[Row]) -> bool:
         """Whether the file holds anything that we did not write, such as notes saved into it."""
-        ours = set(all_columns(rows))
-        with self._path.open("rb") as file:
-            header = file.readline()
-            if not header.endswith(b"\n"):
-                return not as_line(COLUMNS).encode().startswith(header)
-            names = header.decode(errors="replace").removesuffix("\n").split(",")
-            known = [as_typed(name) for name in names]
-            if not ours.issuperset(known):
-                return True
-            for row in rows:
-                line = as_line(map(row.get, known)).encode()
-                if not line.startswith(file.read(len(line))):
-                    return True
-            return bool(file.read(1))
+        content = self._path.read_bytes()
+        header, newline, _ = content.partition(b"\n")
+        names = map(as_typed, header.decode(errors="replace").split(","))
+        its_columns = [name for name in names if name in columns] if newline else COLUMNS
+        return not as_csv(its_columns, rows).startswith(content)

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ValidationError
 from rig.config.calibrations import Calibration, Calibrations, geometry
 from rig.config.rigfile import RigFile
 from rig.errors import UserError
-from rig.session.disk import replacing
+from rig.session.disk import write_whole
 from rig.subjects.registry import Subject, wall_clock
 
 Kind = Literal["eye", "touch", "joystick", "valve", "sound"]
@@ -77,8 +77,7 @@ def save(
             readings=tuple(readings),
         )
         path = folder / f"{kind}-{record.version:04}.json"
-        with replacing(path) as file:
-            file.write(record.model_dump_json(indent=1) + "\n")
+        write_whole(path, record.model_dump_json(indent=1).encode() + b"\n")
     return path
 
 

@@ -9,7 +9,7 @@ from rig.config.files import suggest
 from rig.errors import UserError
 from rig.subjects import parsing
 from rig.subjects.history import read_history
-from rig.subjects.ledger import day_of, describe, weighings
+from rig.subjects.ledger import Entry, day_of, describe, weighings
 from rig.subjects.registry import Subject, uncorrected, wall_clock
 
 Confirm = Callable[[str], bool]
@@ -19,6 +19,7 @@ _WEIGHT_JUMP = 0.2
 _MOST_ML_PER_KG = 150.0
 _MOST_ML = 1000.0
 _LONG_AGO_DAYS = 31
+_PER_KG = {"ml/kg": 1.0, "ml/kg/day": 1.0, "ml": 1.0}
 
 
 def _question(confirm: Confirm, doubt: str) -> None:
@@ -27,20 +28,19 @@ def _question(confirm: Confirm, doubt: str) -> None:
 
 
 def _dated(text: str | None, confirm: Confirm) -> dict[str, Any]:
-    """The fields that back-date a record: `time` is when it happened, taken as noon."""
+    """A record's `time`, which is when it happened. On an earlier day that is taken as noon."""
     now = wall_clock()
     day = now.date() if text is None else parsing.past_day(text)
+    entered = now.isoformat(timespec="seconds")
     if day == now.date():
-        return {}
+        return {"time": entered}
     if (ago := (now.date() - day).days) > _LONG_AGO_DAYS:
         _question(confirm, f"{day} is {ago} days ago.")
     noon = datetime.combine(day, time(12)).astimezone()
-    return {"time": noon.isoformat(), "entered": now.isoformat(timespec="seconds")}
+    return {"time": noon.isoformat(), "entered": entered}
 
 
-def _nearest_weight(subject: Subject | None, day: date, ignoring: int = 0) -> float | None:
-    if subject is None:
-        return None
+def _nearest_weight(subject: Subject, day: date, ignoring: int = 0) -> float | None:
     others = [entry for n, entry in uncorrected(subject.entries()).items() if n != ignoring]
     near = min(reversed(weighings(others)), key=lambda each: abs(each[0] - day), default=None)
     return near[1] if near else subject.details().get("baseline_weight_kg")
@@ -55,31 +55,25 @@ def _weight_kg(text: str, known_kg: float | None, confirm: Confirm) -> float:
     return kg
 
 
-def _volume_ml(text: str, known_kg: float | None, confirm: Confirm) -> float:
-    ml = parsing.amount(text, "a volume", parsing.ML, 0, 5000)
-    if ml > (_MOST_ML if known_kg is None else _MOST_ML_PER_KG * known_kg):
-        animal = "one animal" if known_kg is None else f"an animal of {known_kg:g} kg"
-        _question(confirm, f"{ml:g} mL is a great deal for {animal}.")
-    return ml
-
-
 def enter(
     subject: Subject, kind: str, text: str | None, day: str | None, note: str, confirm: Confirm
 ) -> None:
     """Record a `weigh` or a `give`. A `give` with no amount is a day of free water."""
-    fields = _dated(day, confirm) | ({"note": note} if note else {})
-    known_kg = _nearest_weight(subject, day_of(fields) if "time" in fields else wall_clock().date())
-    subject.record(kind, **fields, **_measure(kind, text, known_kg, confirm))
+    fields = {"kind": kind} | _dated(day, confirm) | ({"note": note} if note else {})
+    subject.record(**fields, **_measure(subject, fields, text, confirm))
 
 
-def _measure(
-    kind: str, text: str | None, known_kg: float | None, confirm: Confirm
-) -> dict[str, Any]:
+def _measure(subject: Subject, entry: Entry, text: str | None, confirm: Confirm) -> Entry:
     if text is None:
         return {"ml": 0.0, "free_water": True}
-    if kind == "weigh":
+    known_kg = _nearest_weight(subject, day_of(entry), ignoring=entry.get("corrects", 0))
+    if entry["kind"] == "weigh":
         return {"weight_kg": _weight_kg(text, known_kg, confirm)}
-    return {"ml": _volume_ml(text, known_kg, confirm), "free_water": False}
+    ml = parsing.amount(text, "a volume", parsing.ML, 0, 5000)
+    if ml > (_MOST_ML if known_kg is None else _MOST_ML_PER_KG * known_kg):
+        animal = "one animal" if known_kg is None else f"an animal of {known_kg:g} kg"
+        _question(confirm, f"{ml:g} mL is a great deal for {animal}.")
+    return {"ml": ml, "free_water": False}
 
 
 def _correctable(subject: Subject, number: int) -> dict[str, Any]:
@@ -105,10 +99,9 @@ def correct(
     fields: dict[str, Any] = wrong | {"entered": now, "corrects": number}
     fields |= {"note": note} if note else {}
     if day is not None:
-        fields |= {"time": now} | _dated(day, confirm)
+        fields |= _dated(day, confirm)
     if text is not None:
-        known_kg = _nearest_weight(subject, day_of(fields), ignoring=number)
-        fields |= _measure(wrong["kind"], text, known_kg, confirm)
+        fields |= _measure(subject, fields, text, confirm)
     subject.record(**fields)
     return f"{describe(wrong)} on {day_of(wrong)}"
 
@@ -124,16 +117,13 @@ def read_details(
     subject: Subject | None, given: Mapping[str, str | None], confirm: Confirm
 ) -> dict[str, Any]:
     """The details that were typed, as they are stored. `subject` is None for a new animal."""
+    known_kg = _nearest_weight(subject, wall_clock().date()) if subject else None
     readers: dict[str, Callable[[str], object]] = {
         "species": str.strip,
         "sex": parsing.sex,
         "date_of_birth": lambda text: parsing.past_day(text).isoformat(),
-        "minimum_ml_per_kg": lambda text: parsing.amount(
-            text, "a daily minimum", {"ml/kg": 1.0, "ml/kg/day": 1.0, "ml": 1.0}, 1, 200
-        ),
-        "baseline_weight_kg": lambda text: _weight_kg(
-            text, _nearest_weight(subject, wall_clock().date()), confirm
-        ),
+        "minimum_ml_per_kg": lambda text: parsing.amount(text, "a daily minimum", _PER_KG, 1, 200),
+        "baseline_weight_kg": lambda text: _weight_kg(text, known_kg, confirm),
         "max_weight_loss_percent": lambda text: parsing.amount(
             text, "a weight-loss limit", {"%": 1.0}, 1, 50
         ),

@@ -108,17 +108,18 @@ def read_history(subject: Subject, *, locked: bool = False) -> History:
     noted = (entry.get("after_session", 0) for entry in subject.entries().values())
     history.last_number = max([0, *noted, *numbers])
     with suppress(OSError):
-        _restore_seed(history)
+        _restore_seed(subject, history.sessions)
     history.warnings = [*map(DamageWarning, log.not_counted), *_damage_warnings(history)]
     return history
 
 
-def _restore_seed(history: History) -> None:
+def _restore_seed(subject: Subject, sessions: list[Summary]) -> None:
     """If both copies of records.jsonl have lost the seed, the sessions still know it."""
-    last = next((s for s in reversed(history.sessions) if s.subject_seed is not None), None)
-    if last and "seed" not in (details := history.subject.details()):
+    last = next((s for s in reversed(sessions) if s.subject_seed is not None), None)
+    if last and "seed" not in (details := subject.details()):
         phase = {"phase": last.phase} if last.phase and "phase" not in details else {}
-        history.subject.record_after_loss(history.last_number, seed=last.subject_seed, **phase)
+        subject.record_log.note_loss()
+        subject.record("set", seed=last.subject_seed, **phase)
 
 
 def _damage_warnings(history: History) -> Iterator[DamageWarning]:

@@ -3,9 +3,8 @@
 import json
 import os
 import re
-import shutil
+from codecs import BOM_UTF8
 from collections import Counter
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from difflib import SequenceMatcher
@@ -18,7 +17,7 @@ from typing import Any
 import msgspec
 from filelock import FileLock
 
-from rig.session.disk import append, replacing, sync_folder
+from rig.session.disk import append, sync_folder, write_whole
 
 SPARE = ".spare"
 LOST = b'{"kind": "lost"}'
@@ -26,7 +25,6 @@ LOST = b'{"kind": "lost"}'
 
 _KEY = re.compile(rb'"\w+": ')
 _decoder = cache(msgspec.json.Decoder)
-_BOM = b"\xef\xbb\xbf"
 
 
 @dataclass(frozen=True)
@@ -51,7 +49,7 @@ class RecordFile:
             return lines
         with suppress(OSError), self._locked():
             return self._repair()
-        return self._merged()[0]
+        return self._merged()
 
     def entries(self) -> dict[int, dict[str, Any]]:
         """The entries that are not lost, by their numbers from 1."""
@@ -61,7 +59,6 @@ class RecordFile:
     def add(self, *lines: bytes) -> None:
         """Append lines, and wait until they are on the disk."""
         with self._locked():
-            self._spare.parent.mkdir(exist_ok=True)
             if self._agreed() is None:
                 self._repair()
             for path in (self.path, self._spare):
@@ -72,32 +69,30 @@ class RecordFile:
                     os.fsync(file.fileno())
                 sync_folder(path.parent)
 
-    def note_loss(self, *lines: bytes) -> None:
-        """Record that lines are known to be lost, and append some that make up for them."""
-        if not (self.read_only or self._damaged_copies()):
+    def note_loss(self) -> None:
+        """Record that lines are known to be lost."""
+        self.add(LOST)
+        if not self._damaged_copies():
             self._next_damaged_copy().touch()
-        self.add(LOST, *lines)
 
     def damage(self) -> list[str]:
         """Warnings of damage to the file, which last until its damaged version is deleted."""
-        agreed = self._agreed()
-        lines = self.lines() if agreed is None else agreed
+        lines = self.lines()
         if not (aside := self._damaged_copies()):
-            valid = agreed is not None or self._merged()[1]
-            return [] if valid else [f"{self.path} is damaged, and cannot be mended. Check it."]
-        lost = [number for number, line in enumerate(lines, 1) if line == LOST]
+            mended = lines == _split(_content(self.path))[: len(lines)]  # it may have grown
+            return [] if mended else [f"{self.path} is damaged, and cannot be mended. Check it."]
         fate = "Every entry was restored from its spare copy."
-        if lost:
+        if LOST in lines:
             fate = (
-                f"Entries are LOST, from number {lost[0]}: check the animal's details, weights, "
-                "fluid and corrections, and enter again what is missing."
+                f"Entries are LOST, from number {lines.index(LOST) + 1}: check the animal's "
+                "details, weights, fluid and corrections, and enter again what is missing."
             )
         return [f"{self.path} was damaged. {fate} Delete {aside[-1].name} to end this notice."]
 
     def _locked(self) -> FileLock:
         if self.read_only:
             raise PermissionError(f"{self.path} is open only for reading")
-        self.path.parent.mkdir(parents=True, exist_ok=True)
+        self._spare.parent.mkdir(parents=True, exist_ok=True)
         return FileLock(self.path.with_name(".records.lock"))
 
     def _damaged_copies(self) -> list[Path]:
@@ -118,48 +113,43 @@ class RecordFile:
             return line == LOST or bool(_decoder(self.line_type).decode(line.decode()))
         return False
 
-    def _merged(self) -> tuple[list[bytes], bool]:
-        """The lines of both copies, and whether the file itself already has just those."""
+    def _merged(self) -> list[bytes]:
+        """The lines of both copies."""
         ours = _split(_content(self.path))
         spare = [line for line in _split(_content(self._spare)) if self._is_valid(line)]
-        merged = list(self._merge(ours, spare))
-        return merged, merged == ours
-
-    def _merge(self, ours: list[bytes], spare: list[bytes]) -> Iterator[bytes]:
         usual = median([len(line) for line in ours if self._is_valid(line)] or [float("inf")])
+        merged = []
         for _, a, b, c, d in SequenceMatcher(None, ours, spare, autojunk=False).get_opcodes():
             valid = [line for line in ours[a:b] if self._is_valid(line)]
             if c == d == len(spare):  # past all that the spare has
                 for line in ours[a:b]:
-                    yield from [line] if self._is_valid(line) else self._lost(line, usual)
+                    merged += [line] if self._is_valid(line) else _lost(line, usual)
             elif len(valid) == b - a == d - c:  # the same, or edited by hand
-                yield from valid
+                merged += valid
             else:
-                yield from (*valid, *spare[c:d])
-
-    def _lost(self, damaged: bytes, usual_bytes: float) -> list[bytes]:
-        """A run of zeros may have joined several lines, so tell by its length and what is left."""
-        if b"\0" not in damaged and b'"' not in damaged:  # someone's remark, and no entry
-            return []
-        repeats = Counter(_KEY.findall(damaged)).values()
-        return [LOST] * max(1, round(len(damaged) / usual_bytes), *repeats)
+                merged += valid + spare[c:d]
+        return merged
 
     def _repair(self) -> list[bytes]:
-        lines, valid = self._merged()
-        if not valid:
-            aside = self._next_damaged_copy()
-            shutil.copyfile(self.path, aside) if self.path.exists() else aside.touch()
-            with replacing(self.path) as file:
-                file.write(b"".join(line + b"\n" for line in lines).decode())
-        self._spare.parent.mkdir(exist_ok=True)
-        with replacing(self._spare) as file:
-            file.write(_content(self.path).decode())
+        lines = self._merged()
+        if lines != _split(_content(self.path)):
+            self._next_damaged_copy().write_bytes(_content(self.path))
+            write_whole(self.path, b"".join(line + b"\n" for line in lines))
+        write_whole(self._spare, _content(self.path))
         return lines
 
 
 def as_line(entry: dict[str, object]) -> bytes:
     """An entry as a line that people can read."""
     return json.dumps(entry, default=str).encode()
+
+
+def _lost(damaged: bytes, usual_bytes: float) -> list[bytes]:
+    """A run of zeros may have joined several lines, so tell by its length and what is left."""
+    if b"\0" not in damaged and b'"' not in damaged:  # someone's remark, and no entry
+        return []
+    repeats = Counter(_KEY.findall(damaged)).values()
+    return [LOST] * max(1, round(len(damaged) / usual_bytes), *repeats)
 
 
 def _content(path: Path) -> bytes:
@@ -170,4 +160,4 @@ def _content(path: Path) -> bytes:
 
 def _split(content: bytes) -> list[bytes]:
     """The lines, however an editor has saved them."""
-    return [line for each in content.removeprefix(_BOM).split(b"\n") if (line := each.strip())]
+    return [line for each in content.removeprefix(BOM_UTF8).split(b"\n") if (line := each.strip())]

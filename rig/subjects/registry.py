@@ -3,8 +3,7 @@
 import getpass
 import secrets
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
@@ -83,9 +82,8 @@ class Subject:
     @property
     def calibration_log(self) -> RecordFile:
         """The rewards of its eye calibrations."""
-        return RecordFile(
-            self.folder / "calibration-fluid.jsonl", CalibrationReward, self.read_only
-        )
+        path = self.folder / "calibration-fluid.jsonl"
+        return RecordFile(path, CalibrationReward, self.read_only)
 
     def command_line(self, verb: str, arguments: str) -> str:
         """A `choicerig subject` command for this animal, ready to be pasted."""
@@ -102,11 +100,14 @@ class Subject:
     def record(self, kind: str, **fields: Any) -> None:
         """Append a record. A `set` record holds details, each of which replaces the one before."""
         last = max((each.session for each in self._session_headers()), default=0)
-        self.record_log.add(_entry(kind, last, fields | {"by": self.entered_by or _login()}))
+        now = wall_clock().isoformat(timespec="seconds")
+        entry = {"kind": kind, "time": now, "after_session": last} | fields
+        self.record_log.add(as_line(entry | {"by": self.entered_by or _login()}))
 
-    def record_after_loss(self, after_session: int, **details: Any) -> None:
-        """Set details again whose records are lost, and note the loss."""
-        self.record_log.note_loss(_entry("set", after_session, details))
+    def kept_settings(self, protocol: str) -> dict[str, Any]:
+        """Values by `KEY`, or by `STAGE.KEY`. Each entry replaces the protocol's one before it."""
+        entries = (each for each in reversed(self.records()) if each["kind"] == "keep")
+        return next((each["settings"] for each in entries if each["protocol"] == protocol), {})
 
     def details(self) -> dict[str, Any]:
         """The newest value of each detail: `seed`, and whichever others have been set."""
@@ -130,43 +131,31 @@ class Subject:
     @property
     def in_session(self) -> bool:
         """Whether a session or a calibration has the animal locked now."""
-        if self.read_only:
-            return is_beating(self.folder)
         try:
-            with suppress(OSError), self.locked(0):
-                pass
+            with self.locked(0):
+                return False
         except UserError:
             return True
-        return False
+        except OSError:  # the lock cannot be tried from here
+            return is_beating(self.folder)
 
-    @contextmanager
-    def locked(self, wait_s: float = 1.0) -> Iterator[None]:
+    def locked(self, wait_s: float = 1.0) -> AbstractContextManager[object]:
         """Lock the animal for one session. The system releases the lock if the process dies.
 
         The wait outlasts a command that only looks, or closes a killed session.
         """
         if self.read_only:
             raise PermissionError(f"{self.folder} is open only for reading")
-        lock = FileLock(self.folder / ".session.lock", timeout=wait_s)
         try:
-            lock.acquire()
+            return FileLock(self.folder / ".session.lock").acquire(wait_s)
         except Timeout:
             raise UserError(f"{self.id} is in a session now. End that one first.") from None
-        try:
-            yield
-        finally:
-            lock.release()
 
 
 def _login() -> str:
     with suppress(KeyError, OSError, ImportError):  # an account with no name
         return getpass.getuser()
     return ""
-
-
-def _entry(kind: str, after_session: int, fields: dict[str, Any]) -> bytes:
-    now = wall_clock().isoformat(timespec="seconds")
-    return as_line({"kind": kind, "time": now, "after_session": after_session} | fields)
 
 
 def _folders(data: Path, kind: str, read_only: bool = False) -> list[Subject]:
@@ -177,9 +166,8 @@ def _folders(data: Path, kind: str, read_only: bool = False) -> list[Subject]:
 def all_subjects(data: Path, kind: str = REAL, *, read_only: bool = False) -> list[Subject]:
     """The registered animals, or the simulated ones. A copy of an animal's folder is left out."""
     found: dict[str, Subject] = {}
-    for each in sorted(
-        _folders(data, kind, read_only), key=lambda s: (s.id, s.folder.name != s.id)
-    ):
+    folders = _folders(data, kind, read_only)
+    for each in sorted(folders, key=lambda each: (each.id, each.folder.name != each.id)):
         found.setdefault(each.id, each)
     return list(found.values())
 
@@ -226,15 +214,7 @@ def add(data: Path, subject_id: str, *, bench: bool = False, **details: Any) -> 
 
 def real(data: Path, subject_id: str) -> Subject:
     """A registered animal."""
-    subject = named(data, REAL, subject_id)
-    if not subject.exists:
-        raise UserError(
-            f"There is no animal '{subject_id}' in {data}."
-            f"{suggest(subject_id, (each.id for each in all_subjects(data)))} Check the ID and the "
-            f"folder, or register a new animal with `choicerig subject add {subject_id} "
-            f'--data "{data}"`.'
-        )
-    return subject
+    return find(data, subject_id, kinds=(REAL,))
 
 
 def simulated(data: Path, subject_id: str) -> Subject:
@@ -247,13 +227,14 @@ def simulated(data: Path, subject_id: str) -> Subject:
     return named(data, SIMULATED, subject_id)
 
 
-def find(data: Path, subject_id: str) -> Subject:
+def find(data: Path, subject_id: str, kinds: tuple[str, ...] = (REAL, SIMULATED)) -> Subject:
     """A registered animal, or else a bench's subject that has already worked."""
-    for kind in (REAL, SIMULATED):
+    for kind in kinds:
         if (subject := named(data, kind, subject_id)).exists:
             return subject
-    known = (each.id for kind in (REAL, SIMULATED) for each in all_subjects(data, kind))
+    known = (each.id for kind in kinds for each in all_subjects(data, kind))
     raise UserError(
         f"There is no animal '{subject_id}' in {data}.{suggest(subject_id, known)} Name its data "
-        "folder with --rig RIG or --data DIR. A new animal needs `choicerig subject add` first."
+        "folder with --rig RIG or --data DIR, or register a new animal with "
+        f'`choicerig subject add {subject_id} --data "{data}"`.'
     )

@@ -4,8 +4,8 @@ The file gains a session's summary when a run starts, and again once it is over.
 against the journal wherever one is found, and stands in for it where none is.
 """
 
-from collections.abc import Iterable
 from contextlib import nullcontext, suppress
+from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ from pydantic import ValidationError
 
 from rig.errors import UserError
 from rig.session import journal, table
-from rig.session.disk import replacing
+from rig.session.disk import write_whole
 from rig.session.folder import SETUP, sessions_under, stored_setup
 from rig.session.progress import FITS
 from rig.session.recovery import is_recovered, recover
@@ -23,9 +23,7 @@ from rig.subjects.record_file import SPARE
 from rig.subjects.registry import Subject
 from rig.task import PastBlock
 
-_CHECKED = "checked.json"
 _STAMPED = (SETUP, journal.NAME, table.NAME, *FITS)
-_SLOW_FOLDERS = 20
 
 
 class LoggedSession(Summary):
@@ -71,72 +69,55 @@ class SessionLog:
 
     def _take(self, session: LoggedSession) -> None:
         self.known[key_of(session)] = session
-        groups: dict[int, list[PastBlock]] = {}
-        for block in session.earlier:
-            groups.setdefault(block.session, []).append(block)
-        self.earlier |= {number: (session.protocol, each) for number, each in groups.items()}
+        for number, blocks in groupby(session.earlier, key=lambda block: block.session):
+            self.earlier[number] = session.protocol, list(blocks)
 
     def check_folders(self, *, locked: bool) -> dict[Path, FolderCheck]:
         """Read the folders that are new or have changed, and put on record what they add."""
         home = self._subject.folder
-        cache = home / SPARE / _CHECKED
+        cache = home / SPARE / "checked.json"
         before: dict[str, FolderCheck] = {}
         with suppress(OSError, ValueError):
             before = msgspec.json.decode(cache.read_bytes(), type=dict[str, FolderCheck])
-        names = list(sessions_under(home))
-        checks = {
-            n: before[n] for n in names if n in before and self._unchanged(before[n], home / n)
-        }
-        found = {}
-        for name in self._with_progress([each for each in names if each not in checks]):
+        checks, found = {}, {}
+        for name in sessions_under(home):
+            if name in before and self._still_holds(before[name], home / name):
+                checks[name] = before[name]
+                continue
             try:
-                session, stamp = self._examine(home / name, locked)
-                self._refuse_another_animals(session)
+                found[name], checks[name] = self._examine(home / name, locked)
             except (UserError, OSError) as error:
                 self.not_counted.append(f"{home / name} is not counted: {error}")
-            else:
-                checks[name] = FolderCheck(stamp, key_of(session), session.progress, session.damage)
-                found[name] = session
-        unrecorded = self._add_sessions(found)
-        over = (n for n in unrecorded if checks[n].stamp or unrecorded[n].ended or checks[n].damage)
+        new = self._add_sessions(found)
+        over = (new[n] for n in new if checks[n].stamp or new[n].ended or checks[n].damage)
         with suppress(OSError):
-            if lines := [line_of(unrecorded[name]) for name in over]:
+            if lines := [*map(line_of, over)]:
                 self._subject.session_log.add(*lines)
             if checks != before and not self._subject.read_only:
                 cache.parent.mkdir(exist_ok=True)
-                with replacing(cache) as file:
-                    file.write(msgspec.json.encode(checks).decode())
+                write_whole(cache, msgspec.json.encode(checks))
         return {home / name: check for name, check in checks.items()}
 
-    def _unchanged(self, check: FolderCheck, folder: Path) -> bool:
+    def _still_holds(self, check: FolderCheck, folder: Path) -> bool:
         """Whether both a folder and its record are as they were when they were compared."""
         session = self.known.get(check.key)
         same_record = session is not None and session.progress == check.progress
         return same_record and check.stamp == _stamp(folder)
 
-    def _with_progress(self, names: list[str]) -> Iterable[str]:
-        if len(names) < _SLOW_FOLDERS:
-            return names
-        from rich.console import Console
-        from rich.progress import track
-
-        console = Console(stderr=True)
-        text = f"Checking {self._subject.id}'s sessions"
-        return track(names, text, console=console, transient=True, disable=not console.is_terminal)
-
-    def _examine(self, folder: Path, locked: bool) -> tuple[Summary, list[int]]:
-        """A session, closed if it was killed, and its folder's stamp."""
+    def _examine(self, folder: Path, locked: bool) -> tuple[Summary, FolderCheck]:
+        """A folder's session, which is closed if it was killed."""
         stamp = _stamp(folder)
         session = summarise(folder, self.known.values())
-        if is_recovered(folder, session):
-            return session, stamp
-        try:
-            with nullcontext() if locked else self._subject.locked(0):
-                if stamp != _stamp(folder):
-                    session = summarise(folder, self.known.values())
-                return recover(folder, session), _stamp(folder)
-        except (UserError, OSError):  # the journal still gives the right summary
-            return session, []
+        if not is_recovered(folder, session):
+            try:
+                with nullcontext() if locked else self._subject.locked(0):
+                    if stamp != _stamp(folder):
+                        session = summarise(folder, self.known.values())
+                    session, stamp = recover(folder, session), _stamp(folder)
+            except (UserError, OSError):  # the journal still gives the right summary
+                stamp = []
+        self._refuse_another_animals(session)
+        return session, FolderCheck(stamp, key_of(session), session.progress, session.damage)
 
     def _refuse_another_animals(self, session: Summary) -> None:
         """A session under another ID is this animal's only with its seed, and a free number."""

@@ -1,7 +1,7 @@
 """A month of an animal's weight, work and fluid, as one printed page for the veterinarian."""
 
 from collections.abc import Iterator
-from datetime import date, datetime
+from datetime import datetime
 from importlib.resources import files
 from pathlib import Path
 
@@ -24,18 +24,12 @@ def write_sheet(subject: Subject, month: str | None, out: Path) -> None:
     try:
         first = datetime.strptime(month or f"{wall_clock():%Y-%m}", "%Y-%m").date()
     except ValueError:
-        raise UserError(
-            f"--month takes a year and a month, as in 2027-01, not '{month}'."
-        ) from None
+        raise UserError(f"'{month}' is not a month. Type the year first, as in 2027-01.") from None
     if out.suffix.lower() not in (".html", ".htm"):
         raise UserError(f"The sheet is a web page, and {out} is not. Give a name ending in .html.")
     check_output(out)
     ledger = read_ledger(subject)
-
-    def in_month(day: date) -> bool:
-        return day.replace(day=1) == first
-
-    if not (days := [day for day in ledger.days if in_month(day.when)]):
+    if not (days := [day for day in ledger.days if day.when.replace(day=1) == first]):
         raise UserError(
             f"{subject.id} has no records in {first:%B %Y}. They run from "
             f"{ledger.days[0].when:%Y-%m} to {ledger.days[-1].when:%Y-%m}."
@@ -52,7 +46,7 @@ def write_sheet(subject: Subject, month: str | None, out: Path) -> None:
         warnings=[
             text
             for text, session in ledger.history.warnings
-            if session is None or in_month(session.started.date())
+            if session is None or session.started.date().replace(day=1) == first
         ],
         made=f"{wall_clock():%Y-%m-%d at %H:%M}",
     )

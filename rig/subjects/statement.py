@@ -1,16 +1,18 @@
 """The ledger as people read it: on the terminal, and as a CSV for the veterinarian."""
 
-import csv
+from codecs import BOM_UTF8
 from collections.abc import Iterator, Sequence
 from datetime import date, timedelta
 from pathlib import Path
+from textwrap import indent
 
 from analysis.outputs import check_output
 from rig.errors import UserError
-from rig.session.disk import replacing
+from rig.events import Row
+from rig.session.disk import write_whole
 from rig.session.summary import Summary
-from rig.session.table import as_cell
-from rig.subjects.history import spans
+from rig.session.table import as_csv
+from rig.subjects.history import History, spans
 from rig.subjects.ledger import Ledger, LedgerDay, day_of, describe, todays_line
 from rig.subjects.registry import Subject
 
@@ -42,19 +44,17 @@ def statement(ledger: Ledger, days: int) -> Iterator[str]:
     subject = ledger.subject
     yield f"{subject.id}{' (SIMULATED)' if subject.simulated else ''}, in {subject.folder}"
     yield from (f"  {line}" for line in detail_lines(subject.details() | {"stage": None}))
-    if places := [*_places(ledger), *_unfinished(ledger)]:
+    if places := list(_places(ledger.history)):
         yield from ("", *places)
 
     shown = [day for day in ledger.days if (ledger.today.when - day.when).days < days]
     yield f"\n{'Day (mL)':10}" + "".join(f"{heading:>10}" for heading in _HEADINGS)
     for day in shown:
+        had_ml = day.confirmed_ml, day.unknown_ml, day.by_hand_ml
+        cells = [f"{ml:.2f}" if ml else "-" for ml in had_ml]
+        cells += ["?" if ml is None else f"{ml:.2f}" for ml in (day.minimum_ml, day.owed_ml)]
         weighed = day.weighed == day.when
-        cells = [
-            *(f"{ml:.2f}" if ml else "-" for ml in (day.confirmed_ml, day.unknown_ml)),
-            f"{day.by_hand_ml:.2f}" if day.by_hand_ml else "-",
-            *("?" if ml is None else f"{ml:.2f}" for ml in (day.minimum_ml, day.owed_ml)),
-            *((f"{day.weight_kg:g}", f"{day.loss_percent:.1f}") if weighed else ("-", "-")),
-        ]
+        cells += [f"{day.weight_kg:g}", f"{day.loss_percent:.1f}"] if weighed else ["-", "-"]
         remarks = ", ".join([*day.rigs, *day_flags(day, ledger.today)])
         yield f"{day.when}{''.join(f'{cell:>10}' for cell in cells)}  {remarks}".rstrip()
     if empty := [d.when for d in ledger.days if not d.has_entry and d.when < ledger.today.when]:
@@ -97,12 +97,11 @@ def _entries(subject: Subject, since: date) -> Iterator[str]:
             yield f"{number:5}  {day_of(entry)}  {describe(entry)}{fate}{note}"
 
 
-def _places(ledger: Ledger) -> Iterator[str]:
-    subject, sessions = ledger.subject, ledger.history.sessions
-    move = ledger.history.stage_set()
+def _places(history: History) -> Iterator[str]:
+    subject, sessions = history.subject, history.sessions
+    move = history.stage_set()
     for protocol, last in {each.protocol: each for each in sessions}.items():
-        ours = ledger.history.of(protocol)
-        blocks = ledger.history.blocks(protocol)
+        ours, blocks = history.of(protocol), history.blocks(protocol)
         text = f"{protocol}: {f'stage {last.stage}, ' if last.stage else ''}{len(ours)} session"
         text += f"{'s' if len(ours) > 1 else ''} to {last.started:%Y-%m-%d}, "
         text += f"{sum(block.completed for block in blocks)} trials"
@@ -115,29 +114,23 @@ def _places(ledger: Ledger) -> Iterator[str]:
             text += f"; last in block {block.block}, {block.correct} of {block.completed} correct"
         yield text
         if last.proposal and not move:
-            yield from _proposal(subject, last)
-    if archived := ledger.history.archived:
+            yield indent(proposal(subject, last), "  ")
+    if archived := history.archived:
         yield f"Archived, and counted from its record: {archived} of {len(sessions)} sessions."
     if move:
         yield f"Its next training session begins at stage {move}."
-
-
-def _proposal(subject: Subject, session: Summary) -> Iterator[str]:
-    proposal = session.proposal
-    if proposal == session.leads_to:
-        yield f"  Training is complete: it is ready for {proposal}."
-    else:
-        yield f"  Proposed: move to {proposal}. To confirm it:"
-        yield f"  {subject.command_line('set', f'--stage {proposal}')}"
-
-
-def _unfinished(ledger: Ledger) -> Iterator[str]:
-    if (folder := ledger.history.resumable) is None:
-        return
-    if ledger.subject.in_session:
+    if (folder := history.resumable) and subject.in_session:
         yield f"It is at work now. Its latest session is {folder.name}."
-    else:
+    elif folder:
         yield f'{folder.name} was interrupted. To carry on:\n  choicerig resume "{folder}"'
+
+
+def proposal(subject: Subject, session: Summary) -> str:
+    """What a session proposed, and how to confirm it."""
+    if session.proposal == session.leads_to:
+        return f"Training is complete: {subject.id} is ready for {session.proposal}."
+    command = subject.command_line("set", f"--stage {session.proposal}")
+    return f"Proposed: move to {session.proposal}. To confirm it:\n  {command}"
 
 
 def write_csv(ledgers: Sequence[Ledger], path: Path) -> None:
@@ -147,10 +140,9 @@ def write_csv(ledgers: Sequence[Ledger], path: Path) -> None:
             if old.readline(1000).strip() not in ("", ",".join(_COLUMNS)):
                 raise UserError(f"{path} exists, and is not a ledger. Choose another name.")
     check_output(path)
+    rows = (row for ledger in ledgers for row in _rows(ledger))
     try:
-        with replacing(path) as file:
-            file.write("\ufeff")  # or Excel garbles accents
-            csv.writer(file).writerows([_COLUMNS, *(row for e in ledgers for row in _rows(e))])
+        write_whole(path, BOM_UTF8 + as_csv(_COLUMNS, rows))  # or Excel garbles accents
     except (OSError, ValueError) as error:
         raise UserError(
             f"Cannot write {path}: {getattr(error, 'strerror', 'it is a folder')}. Choose another "
@@ -158,21 +150,20 @@ def write_csv(ledgers: Sequence[Ledger], path: Path) -> None:
         ) from None
 
 
-def _rows(ledger: Ledger) -> Iterator[list[object]]:
-    subject = ledger.subject
+def _rows(ledger: Ledger) -> Iterator[Row]:
+    subject, today = ledger.subject, ledger.today
     species = subject.details().get("species")
     warnings: dict[date, list[str]] = {}
     for text, session in ledger.history.warnings:
-        warnings.setdefault(session.started.date() if session else ledger.today.when, []).append(
-            text
-        )
+        warnings.setdefault(session.started.date() if session else today.when, []).append(text)
     for day in ledger.days:
         notes = day.notes + warnings.get(day.when, [])
-        row = [
+        cells = [
             *(subject.id, day.when, day.confirmed_ml, day.unknown_ml, day.by_hand_ml),
             *(day.total_ml, day.minimum_ml, day.owed_ml, day.weight_kg, day.weighed),
             *(day.baseline_weight_kg, day.loss_percent, day.minimum_ml_per_kg),
-            *("; ".join(each) for each in (day_flags(day, ledger.today), day.rigs, notes)),
+            *("; ".join(each) for each in (day_flags(day, today), day.rigs, notes)),
             *(species, subject.simulated),
         ]
-        yield [round(cell, 4) if isinstance(cell, float) else as_cell(cell) for cell in row]
+        rounded = (round(cell, 4) if isinstance(cell, float) else cell for cell in cells)
+        yield dict(zip(_COLUMNS, rounded, strict=True))

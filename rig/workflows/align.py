@@ -13,11 +13,11 @@ from analysis.alignment.recordings import read_parts
 from analysis.alignment.stretches import CODES
 from rig import events as ev
 from rig.session import journal, marks
-from rig.session.disk import replacing
+from rig.session.disk import write_whole
 from rig.session.folder import read_setup
 from rig.session.measures import all_columns
 from rig.session.state import ROW_EVENTS, StoredSession
-from rig.session.table import as_line
+from rig.session.table import as_csv
 
 
 def align_session(
@@ -45,15 +45,13 @@ def align_session(
 
 
 def _runs(folder: Path, pulse: type[ev.Sync | ev.Code]) -> list[Run]:
-    starts = []
-    pulses: list[list[float]] = []
+    runs: list[tuple[float, list[float]]] = []
     for event in journal.read(folder, ev.Opening, pulse):
         if isinstance(event, ev.Opening):
-            starts.append(event.t)
-            pulses.append([])
-        elif pulses:
-            pulses[-1].append(event.t)
-    return [Run(start, np.array(times)) for start, times in zip(starts, pulses, strict=True)]
+            runs.append((event.t, []))
+        elif runs:
+            runs[-1][1].append(event.t)
+    return [Run(start, np.array(times)) for start, times in runs]
 
 
 def write_aligned(folder: Path, alignment: Alignment, out: Path) -> list[str]:
@@ -67,19 +65,15 @@ def write_aligned(folder: Path, alignment: Alignment, out: Path) -> list[str]:
         moved = alignment.to_recorder(np.array([row.get(name) for row in rows], float))
         for row, time_s in zip(rows, moved.round(6).tolist(), strict=True):
             row[name] = None if math.isnan(time_s) else time_s
-    recorded = [all(ends) for ends in covered.tolist()]
-    with replacing(out) as file:
-        file.write(as_line([*columns, "in_recording"]))
-        file.writelines(
-            as_line([*map(row.get, columns), within])
-            for row, within in zip(rows, recorded, strict=True)
-        )
+    for row, ends in zip(rows, covered.tolist(), strict=True):
+        row["in_recording"] = all(ends)
+    write_whole(out, as_csv([*columns, "in_recording"], rows))
     said = [f"On the recorder's clock: {', '.join(times)}."]
     if others:
         said.append(
             f"Left as they are, since they are not times in the trial: {', '.join(others)}."
         )
-    if outside := recorded.count(False):
+    if outside := sum(not row["in_recording"] for row in rows):
         said.append(
             f"{outside:,} attempts lie outside the recorded pulses, and have in_recording false. "
             "Their times are empty, unless they are within 30 s of one."

@@ -9,6 +9,7 @@ from rig.session.recovery import is_recovered
 from rig.session.summary import summarise
 from rig.subjects.ledger import closing_line
 from rig.subjects.registry import Subject
+from rig.subjects.statement import proposal
 from rig.workflows.run_session import stopped
 
 
@@ -30,11 +31,8 @@ def print_summary(folder: Path, *, top_up: bool = True) -> None:
         print(
             f"Timing was {'OUT OF' if complaints else 'within'} tolerance.", *complaints, sep="\n  "
         )
-    if summary.proposal and summary.proposal == setup.protocol.leads_to:
-        print(f"Training is complete: {setup.subject} is ready for {summary.proposal}.")
-    elif summary.proposal:
-        command = Subject(folder.parent).command_line("set", f"--stage {summary.proposal}")
-        print(f"Proposed: move to {summary.proposal}. To confirm it:\n  {command}")
+    if summary.proposal:
+        print(proposal(Subject(folder.parent), summary))
     if summary.finished and summary.detail:
         print(f"Ended early: {summary.detail}")
     print(f"Saved in {folder}")

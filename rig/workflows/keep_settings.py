@@ -1,5 +1,6 @@
 """Make edits last: keep settings for an animal, apply them, and offer those of a session."""
 
+import json
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -8,11 +9,11 @@ from rig import events as ev
 from rig.config.files import suggest
 from rig.config.protocol import Protocol, Tasks, load_protocol
 from rig.config.rigfile import RigFile
+from rig.engine.setup import Setup
 from rig.errors import UserError
 from rig.session import journal, log
 from rig.session.folder import read_setup
 from rig.subjects import registry
-from rig.subjects.kept_settings import in_words, kept
 from rig.subjects.registry import Subject
 from rig.task.settings import REWARD_SIZES, overlay
 
@@ -24,7 +25,7 @@ def keep(subject: Subject, name: str, values: Mapping[str, Any], *, clear: bool 
     if key := next((key for key in values if key not in known), None):
         raise UserError(f"{protocol.name} has no setting '{key}'.{suggest(key, known)}")
     if values or clear:
-        settings = _merged({} if clear else kept(subject, protocol.name), values)
+        settings = _merged({} if clear else subject.kept_settings(protocol.name), values)
         load_protocol(name, kept=lambda _: settings)
         subject.record("keep", protocol=protocol.name, settings=settings)
     return _kept_line(subject, protocol.name)
@@ -35,8 +36,8 @@ def load(
 ) -> tuple[Protocol, Tasks, dict[str, Any]]:
     """A protocol with the animal's kept settings under `edits`, and those that are in force."""
     subject = (registry.simulated if rig.bench else registry.real)(rig.data, subject_id)
-    protocol, tasks = load_protocol(name, edits, lambda name: kept(subject, name))
-    settings, known = kept(subject, protocol.name), _keys(protocol)
+    protocol, tasks = load_protocol(name, edits, subject.kept_settings)
+    settings, known = subject.kept_settings(protocol.name), _keys(protocol)
     if settings:
         log.tell(_kept_line(subject, protocol.name))
     for key in sorted(settings.keys() - known):
@@ -48,12 +49,13 @@ def load(
 
 def offer(folder: Path, ask: Callable[[str], bool]) -> None:
     """List the settings that the operator changed in a session, and keep them if asked to."""
-    protocol, subject = read_setup(folder).protocol, Subject(folder.resolve().parent)
-    if not (changed := _changed(folder)):
+    setup = read_setup(folder)
+    protocol, subject = setup.protocol, Subject(folder.resolve().parent)
+    if not (changed := _changed(folder, setup)):
         return
     print(f"Changed during the session: {in_words(changed)}")
     if ask(f"Keep {in_words(changed)} for {subject.id}'s next sessions of {protocol.name}?"):
-        settings = _merged(kept(subject, protocol.name), changed)
+        settings = _merged(subject.kept_settings(protocol.name), changed)
         subject.record("keep", protocol=protocol.name, settings=settings)
         print(_kept_line(subject, protocol.name))
     else:
@@ -61,9 +63,8 @@ def offer(folder: Path, ask: Callable[[str], bool]) -> None:
         print(f"They are not kept. To keep any of them:\n  {command}")
 
 
-def _changed(folder: Path) -> dict[str, Any]:
+def _changed(folder: Path, setup: Setup) -> dict[str, Any]:
     """An edit belongs to the stage in which it was made, but a reward's size to the animal."""
-    setup = read_setup(folder)
     stage = setup.stage
     changed: dict[str, Any] = {}
     for event in journal.read(folder, ev.StageBegan, ev.SettingsChanged):
@@ -93,5 +94,11 @@ def _keys(protocol: Protocol) -> set[str]:
     return {key for _, key in pairs} | {f"{stage}.{key}" for stage, key in pairs if stage}
 
 
+def in_words(settings: Mapping[str, Any]) -> str:
+    """The settings, as in "reward_ml = 0.1, interval_s = 2"."""
+    return ", ".join(f"{k} = {json.dumps(v, ensure_ascii=False)}" for k, v in settings.items())
+
+
 def _kept_line(subject: Subject, protocol: str) -> str:
-    return f"Kept for {subject.id} in {protocol}: {in_words(kept(subject, protocol)) or 'nothing'}"
+    settings = in_words(subject.kept_settings(protocol))
+    return f"Kept for {subject.id} in {protocol}: {settings or 'nothing'}"

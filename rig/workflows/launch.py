@@ -1,6 +1,6 @@
 """Start or resume a session: whose it is, whether it may run, and where the animal stands."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,15 +13,15 @@ from rig.session import folder as session_folder
 from rig.session import log
 from rig.session.kept_files import KeptFiles
 from rig.session.summary import Summary, design
-from rig.subjects import calibration_store, other_data_folders, registry
+from rig.subjects import other_data_folders, registry
 from rig.subjects.history import History, number_spans, read_history
-from rig.subjects.kept_settings import in_words
 from rig.subjects.ledger import recent_warnings
 from rig.subjects.registry import Subject, wall_clock
 from rig.task.files import TaskFiles
 from rig.workflows import changed_files, session_setup
 from rig.workflows.check.tables import check_tables
-from rig.workflows.run_session import RunOptions, run_session
+from rig.workflows.keep_settings import in_words
+from rig.workflows.run_session import RunOptions, SessionRun
 
 __all__ = ["RunOptions", "resume", "run"]
 
@@ -45,33 +45,20 @@ def run(
     with subject.locked():
         history = read_history(subject, locked=True)
         _ask_first(history, protocol, rig.data, options.confirm)
-        setup = session_setup.new_setup(
-            protocol,
-            rig,
-            subject.id,
-            seed=seed,
-            subject_seed=subject.details().get("seed", seed),
-            session=history.last_number + 1,
-            calibrations=calibration_store.load(
-                session_setup.rig_for_protocol(rig, protocol), subject
-            ),
-        )
+        files = TaskFiles(protocol.folder)
+        setup = session_setup.next_setup(protocol, tasks, rig, history, files, seed)
         if kept:
             departure = f"settings were kept for this animal: {in_words(kept)}"
             setup = setup.model_copy(update={"departures": (*setup.departures, departure)})
-        files = TaskFiles(protocol.folder)
-        setup = session_setup.with_fixed_models(setup, files)
-        codes = session_setup.earlier_codes(history, protocol.name)
-        setup = session_setup.with_codes(session_setup.with_history(setup, history), tasks, codes)
-        for key, code in setup.protocol.codes.table().items():
-            if codes.get(key, code) != code:
-                log.tell(f"Warning: the event code of {key} was {codes[key]}, and is now {code}.")
         for name in sorted(rig.inputs.keys() - setup.rig.inputs.keys()):
             log.tell(f"[inputs.{name}] is not recorded, as the protocol's `inputs` lack it.")
-        for notice in (*_identity_notices(history, rig.data), *_what_is_missing(history, setup)):
-            log.tell(notice)
+        if not subject.exists:
+            log.tell(f"{subject.id} is new in {rig.data}, so it starts from the beginning.")
+        elif subject.id != subject.folder.name:
+            log.tell(f"{subject.folder} is {subject.id}'s folder, and its sessions keep that ID.")
+        _tell_what_is_missing(history, setup)
         check_tables(setup, tasks, files)
-        folder = run_session(setup, tasks, files, history, options)
+        folder = SessionRun(setup, tasks, files, history, options).run()
         read_history(subject, locked=True)
     return folder
 
@@ -102,11 +89,10 @@ def resume(
         changed_files.replace_unused_files(folder, setup)
         files = KeptFiles(folder, setup)
         setup = session_setup.with_fixed_models(setup, files)
-        for notice in _what_is_missing(history, setup):
-            log.tell(notice)
+        _tell_what_is_missing(history, setup)
         tasks = changed_files.tasks_to_resume(folder, setup, session, task)
         with files.own_names_in_errors():
-            run_session(setup, tasks, files, history, options, folder)
+            SessionRun(setup, tasks, files, history, options, folder).run()
         read_history(subject, locked=True)
     return folder
 
@@ -181,17 +167,10 @@ def _renamed(history: History, protocol: Protocol) -> str:
     )
 
 
-def _identity_notices(history: History, data: Path) -> Iterator[str]:
-    subject = history.subject
-    if not subject.exists:
-        yield f"{subject.id} is new in {data}, so it starts from the beginning."
-    elif subject.id != subject.folder.name:
-        yield f"{subject.folder} is {subject.id}'s folder, and its sessions keep that ID."
-
-
-def _what_is_missing(history: History, setup: Setup) -> Iterator[str]:
+def _tell_what_is_missing(history: History, setup: Setup) -> None:
     """The damage to the animal's records, and what today's session has to do without."""
-    yield from (f"Warning: {text}" for text in recent_warnings(history))
+    for text in recent_warnings(history):
+        log.tell(f"Warning: {text}")
     protocol = setup.protocol
     gone = [s.session for s in history.of(protocol.name) if s.damage or not history.folder(s)]
     gone += [number for number, (name, _) in history.earlier.items() if name == protocol.name]
@@ -201,7 +180,7 @@ def _what_is_missing(history: History, setup: Setup) -> Iterator[str]:
         and session_setup.animal_remembers(protocol),
     }
     if gone and (users := [user for user, needed in needs.items() if needed]):
-        yield (
+        log.tell(
             f"Warning: {' and '.join(users)} will lack trials of archived or damaged sessions: "
             f"{number_spans(sorted(gone))}. To include them, copy their folders back into "
             f"{history.subject.folder}."

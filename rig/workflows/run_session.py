@@ -2,9 +2,8 @@
 
 import signal
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
-from functools import partial
 from importlib.metadata import version
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -27,6 +26,7 @@ from rig.engine.inputs import Input, Interrupt, Operator
 from rig.engine.setup import RULES, Setup
 from rig.errors import UserError
 from rig.live_fits import LiveFits
+from rig.runtime.console_link import Serve
 from rig.runtime.control import Control
 from rig.runtime.devices import Devices, open_devices
 from rig.runtime.loader import FileLoader, from_files
@@ -38,7 +38,6 @@ from rig.session import journal, log
 from rig.session.kept_files import FileKeeper
 from rig.session.recorder import Recorder
 from rig.session.state import SessionState
-from rig.session.summary import summarise
 from rig.simulation import faults as injection
 from rig.simulation.animal import Animal
 from rig.simulation.choice_policy import AnimalSpec
@@ -71,52 +70,177 @@ class RunOptions:
     """In virtual time: inputs, such as an operator's commands, and when each arrives."""
 
 
-@dataclass(frozen=True)
-class _OpenRun:
-    opening: ev.Opening
-    engine: Engine
-    recorder: Recorder
-    writer: OutputWriter
-    files: FileKeeper
-    signalled: list[Input]
+@dataclass
+class SessionRun:
+    """A new session or, with its `folder`, the rest of one. The caller holds the subject."""
+
+    setup: Setup
+    tasks: Tasks
+    files: TaskFiles
+    history: History
+    options: RunOptions
+    folder: Path | None = None
+
+    def run(self) -> Path:
+        """Returns the session's folder."""
+        self.setup, needs = session_setup.rehearsed(self.setup, self.tasks, self.files)
+        rig, protocol = self.setup.rig, self.setup.protocol
+        console = self.options.console and rig.clock == "real" and has_screen()
+        if "operator" in protocol.pointers and not (console or rig.bench):
+            raise UserError(
+                f"{protocol.name} is worked with the operator's mouse and keys, so it needs the "
+                "console. Run it from the desktop, without --no-console."
+            )
+        needs.stimuli = dict.fromkeys(from_files(needs.stimuli, self.files.find))
+        needs.sounds = {str(self.files.find(name)) for name in needs.sounds}
+        fitter = bool(protocol.models)
+        injection.check(self.options.faults, rig, protocol.pointer, fitter=fitter, console=console)
+        spec = session_setup.animal_spec(self.setup, self.history) if self.setup.simulated else None
+        if spec:
+            log.tell(f"SIMULATED: rig {rig.name} is a bench, and its data are kept apart.")
+        self._fits = LiveFits(protocol.models, protocol.steer, apart=_fits_apart(self.setup))
+        with closing(self._fits):
+            if spec and rig.clock == "virtual":
+                self._in_virtual_time(needs, spec)
+            else:
+                self._in_real_time(needs, spec, _serve_console if console else None)
+            self._writer.finish()
+        return self._writer.folder
+
+    def _in_real_time(
+        self, needs: TaskRequirements, spec: AnimalSpec | None, console: Serve | None
+    ) -> None:
+        setup, rig, faults = self.setup, self.setup.rig, self.options.faults
+        print("Opening the devices...", flush=True)
+        lsl.configure(rig.lsl)
+        with (
+            queued_output(),
+            closing(MarkerOutlet(rig.markers.source_id or f"{rig.name}-markers")) as markers,
+            open_devices(
+                rig,
+                setup.protocol.pointers,
+                setup.calibrations,
+                setup.dosings,
+                spec,
+                console=console is not None,
+                needs_sound=needs.speaker,
+            ) as devices,
+        ):
+            devices.display.preload(needs.stimuli)
+            if devices.speaker:
+                devices.speaker.preload(needs.sounds)
+            with responsive(), self._begun(devices, markers.age_s) as (opening, engine, recorder):
+                writer, signalled, origin_s = self._writer, self._signalled, opening.origin_s
+                if devices.bench:
+                    devices.bench.log_to(writer.folder, origin_s)
+                control = Control(setup, engine, recorder, devices, markers, self._keeper, origin_s)
+                with closing(Recalibration(setup, control, writer.folder, opening.run)) as eye:
+                    supervise(
+                        control, writer, signalled, console=console, faults=faults, calibration=eye
+                    )
+                if control.failure:
+                    raise control.failure
+
+    def _in_virtual_time(self, needs: TaskRequirements, spec: AnimalSpec) -> None:
+        def arrive(signal: Input) -> None:
+            world.schedule(world.now, signal)
+
+        def watch(event: ev.Event) -> None:
+            self._writer.watch(event)
+            if isinstance(event, ev.TrialEnd | ev.BlockEnd):
+                self._writer.show()
+            elif isinstance(event, ev.Planned):
+                loader.preload(event)
+            elif isinstance(event, ev.Show):
+                loader.scene(event)
+            elif isinstance(event, ev.Play):
+                loader.sound(event)
+            while self._signalled:
+                arrive(self._signalled.pop(0))
+
+        rig = self.setup.rig
+        SimulatedDisplay(rig.screen).preload(needs.stimuli)
+        silent_speaker(rig.sound).preload(needs.sounds)
+        with self._begun(None, 0.0) as (opening, engine, recorder):
+            loader = FileLoader(self._keeper, rig, None, arrive)
+            animal = Animal(spec)
+            gaze = None
+            if opening.gaze_hz:
+                gaze = VirtualGaze(rig, animal, recorder, opening.t, self.options.faults)
+            world = VirtualRig(self.setup, engine, animal, opening, recorder, watch, gaze)
+            self._fits.on_fit = self._writer.on_notice = arrive
+            self._writer.show()
+            for at, command in self.options.script:
+                world.schedule(at, command)
+            world.run()
+
+    @contextmanager
+    def _begun(
+        self, devices: Devices | None, markers_age_s: float
+    ) -> Iterator[tuple[ev.Opening, Engine, Recorder]]:
+        """Make the last checks, and only then put anything on disk."""
+        setup, folder, history = self.setup, self.folder, self.history
+        subject, protocol = history.subject, setup.protocol
+        terminal = Terminal(SessionState(setup), chatty=devices is not None)
+        for warning in before_session(setup, devices):
+            terminal.say(f"Warning: {warning}")
+        if devices or not self._fits.child:  # in virtual time, a fitter that is apart catches up
+            self._fits.wait_until_ready()
+        whole = protocol.fit_over == "history"
+        earlier = list(history.present(protocol.name, before=setup.session)) if whole else []
+        with _signals() as self._signalled, ExitStack() as stack:
+            if folder is None:
+                if "seed" not in subject.details():
+                    subject.record("set", seed=setup.subject_seed)
+                setup = setup.model_copy(update={"started": wall_clock()})
+                folder = session_folder.create(subject.folder, setup, self.tasks)
+            note_run(history, setup)
+            terminal.say(f"Session: {folder}")
+            self._writer = OutputWriter(folder, earlier, self._fits, terminal)
+            opening = _opening(terminal.state, devices)
+            opening.lead_in_s = max(_SETTLE_S, _MARKERS_AHEAD_S - markers_age_s)
+            log.write_to(folder, opening.run)
+            self._keeper = files = FileKeeper(folder, setup, opening.run)
+            stack.callback(files.close)
+            for model in (*protocol.models, protocol.animal.model):
+                if isinstance(model, ModelFile):
+                    files.keep(model, model.code)
+            for name in self.files.tables:  # those that the rehearsal met, so not between trials
+                files.table(name)
+            engine = Engine(setup, self.tasks, opening, journal.read(folder, ev.Event), files)
+            channels = channel_labels(setup.rig), "f4"
+            if devices and devices.gaze:
+                channels = devices.gaze.channel_labels, devices.gaze.channel_dtype
+            opening.origin_s = now() - opening.t if devices else 0.0
+            terminal.state.take(opening)
+            try:
+                with closing(Recorder(folder, setup, opening, *channels)) as recorder:
+                    yield opening, engine, recorder
+            except (OSError, DeviceError) as error:
+                terminal.say(closing_line(subject))
+                why = str(error)
+                if isinstance(error, OSError):
+                    why = f"the session cannot be written ({error.strerror}). Free some space"
+                raise stopped(folder, why) from error
 
 
-_Begin = Callable[[Devices | None, float], AbstractContextManager[_OpenRun]]
-
-
-def run_session(
-    setup: Setup,
-    tasks: Tasks,
-    files: TaskFiles,
-    history: History,
-    options: RunOptions,
-    folder: Path | None = None,
-) -> Path:
-    """Run a new session, or with its `folder` the rest of one. The caller holds the subject."""
-    rig, protocol = setup.rig, setup.protocol
-    console = options.console and rig.clock == "real" and has_screen()
-    setup, needs = session_setup.rehearsed(setup, tasks, files)
-    if "operator" in setup.protocol.pointers and not (console or rig.bench):
-        raise UserError(
-            f"{protocol.name} is worked with the operator's mouse and keys, so it needs the "
-            "console. Run it from the desktop, without --no-console."
-        )
-    needs.stimuli = dict.fromkeys(from_files(needs.stimuli, files.find))
-    needs.sounds = {str(files.find(name)) for name in needs.sounds}
-    injection.check(
-        options.faults, rig, protocol.pointer, fitter=bool(protocol.models), console=console
-    )
-    spec = session_setup.animal_spec(setup, history) if setup.simulated else None
-    if setup.simulated:
-        log.tell(f"SIMULATED: rig {rig.name} is a bench, and its data are kept apart.")
-    with closing(LiveFits(protocol.models, protocol.steer, apart=_fits_apart(setup))) as fits:
-        begin = partial(_begin, setup, tasks, list(files.tables), history, folder, fits)
-        if spec and rig.clock == "virtual":
-            writer = _in_virtual_time(setup, needs, spec, begin, options)
-        else:
-            writer = _in_real_time(setup, needs, spec, begin, console, options.faults)
-        writer.finish()
-    return writer.folder
+def _opening(state: SessionState, devices: Devices | None) -> ev.Opening:
+    """The record that opens the next run. Session time goes on through a gap, by the wall clock."""
+    rig, protocol = state.setup.rig, state.setup.protocol
+    if devices:
+        gaze_hz = devices.gaze.rate_hz if devices.gaze else None
+        refresh_hz, reward = devices.display.refresh_hz, devices.wired.devices["reward"].identity
+    else:
+        gaze_hz = rig.gaze.rate_hz if rig.gaze and "gaze" in protocol.pointers else None
+        refresh_hz, reward = rig.screen.refresh_hz, "virtual"
+    facts: dict[str, Any] = {"pointer": protocol.pointer, "gaze_hz": gaze_hz}
+    facts |= {"refresh_hz": refresh_hz, "reward_device": reward}
+    facts |= {"rules": RULES, "release": version("choicerig")}
+    if state.opening is None:
+        return ev.SessionStart(0.0, run=1, **facts)
+    by_the_wall_s = (wall_clock() - state.setup.started).total_seconds() if devices else 0.0
+    gap_s = max(1.0, by_the_wall_s - state.t)  # even if the wall clock was set back
+    return ev.Resumed(state.t + gap_s, run=state.opening.run + 1, gap_s=gap_s, **facts)
 
 
 def _fits_apart(setup: Setup) -> bool:
@@ -125,61 +249,12 @@ def _fits_apart(setup: Setup) -> bool:
     There a fit that steers must come before the next block, and a model file be checked first.
     """
     protocol = setup.protocol
-    settings = setup.protocol.stage(setup.stage).settings
+    settings = protocol.stage(setup.stage).settings
     if setup.rig.clock == "real":
         return True
     if protocol.steer or any(name.endswith(".py") for name in protocol.models):
         return False
     return bool(settings["blocks"] * settings["block_trials"] >= _LONG_SESSION_TRIALS)
-
-
-def _in_real_time(
-    setup: Setup,
-    needs: TaskRequirements,
-    spec: AnimalSpec | None,
-    begin: _Begin,
-    console: bool,
-    faults: Sequence[injection.Fault],
-) -> OutputWriter:
-    rig = setup.rig
-    print("Opening the devices...", flush=True)
-    lsl.configure(rig.lsl)
-    with (
-        queued_output(),
-        closing(MarkerOutlet(rig.markers.source_id or f"{rig.name}-markers")) as markers,
-        open_devices(
-            rig,
-            setup.protocol.pointers,
-            setup.calibrations,
-            setup.dosings,
-            spec,
-            console=console,
-            needs_sound=needs.speaker,
-        ) as devices,
-    ):
-        devices.display.preload(needs.stimuli)
-        if devices.speaker:
-            devices.speaker.preload(needs.sounds)
-        with responsive(), begin(devices, markers.age_s) as run:
-            origin_s = run.opening.origin_s
-            if devices.bench:
-                devices.bench.log_to(run.writer.folder, origin_s)
-            control = Control(
-                setup, run.engine, run.recorder, devices, markers, run.files, origin_s
-            )
-            serve = _serve_console if console else None
-            with closing(Recalibration(setup, control, run.writer.folder, run.opening.run)) as eye:
-                supervise(
-                    control,
-                    run.writer,
-                    run.signalled,
-                    console=serve,
-                    faults=faults,
-                    calibration=eye,
-                )
-            if control.failure:
-                raise control.failure
-    return run.writer
 
 
 def _serve_console(pipe: Connection, folder: Path) -> None:
@@ -188,129 +263,12 @@ def _serve_console(pipe: Connection, folder: Path) -> None:
     serve(pipe, folder)
 
 
-def _in_virtual_time(
-    setup: Setup,
-    needs: TaskRequirements,
-    spec: AnimalSpec,
-    begin: _Begin,
-    options: RunOptions,
-) -> OutputWriter:
-    def arrive(signal: Input) -> None:
-        world.schedule(world.now, signal)
-
-    def watch(event: ev.Event) -> None:
-        run.writer.watch(event)
-        if isinstance(event, ev.TrialEnd | ev.BlockEnd):
-            run.writer.show()
-        elif isinstance(event, ev.Planned):
-            loader.preload(event)
-        elif isinstance(event, ev.Show):
-            loader.scene(event)
-        elif isinstance(event, ev.Play):
-            loader.sound(event)
-        while run.signalled:
-            arrive(run.signalled.pop(0))
-
-    SimulatedDisplay(setup.rig.screen).preload(needs.stimuli)
-    silent_speaker(setup.rig.sound).preload(needs.sounds)
-    with begin(None, 0.0) as run:
-        loader = FileLoader(run.files, setup.rig, None, arrive)
-        animal = Animal(spec)
-        gaze = None
-        if run.opening.gaze_hz:
-            gaze = VirtualGaze(setup.rig, animal, run.recorder, run.opening.t, options.faults)
-        world = VirtualRig(setup, run.engine, animal, run.opening, run.recorder, watch, gaze)
-        run.writer.fits.on_fit = run.writer.on_notice = arrive
-        run.writer.show()
-        for at, command in options.script:
-            world.schedule(at, command)
-        world.run()
-    return run.writer
-
-
-@contextmanager
-def _begin(
-    setup: Setup,
-    tasks: Tasks,
-    tables: Sequence[str],
-    history: History,
-    folder: Path | None,
-    fits: LiveFits,
-    devices: Devices | None,
-    markers_age_s: float,
-) -> Iterator[_OpenRun]:
-    """Make the last checks, and only then put anything on disk."""
-    terminal = Terminal(SessionState(setup), chatty=devices is not None)
-    for warning in before_session(setup, devices):
-        terminal.say(f"Warning: {warning}")
-    if devices or not fits.child:  # in virtual time, a fitter that is apart catches up
-        fits.wait_until_ready()
-    subject = history.subject
-    whole = setup.protocol.fit_over == "history"
-    earlier = list(history.present(setup.protocol.name, before=setup.session)) if whole else []
-    with _signals() as signalled, ExitStack() as stack:
-        if folder is None:
-            if "seed" not in subject.details():
-                subject.record("set", seed=setup.subject_seed)
-            setup = setup.model_copy(update={"started": wall_clock()})
-            folder = session_folder.create(subject.folder, setup, tasks)
-        note_run(history, setup)
-        terminal.say(f"Session: {folder}")
-        writer = OutputWriter(folder, earlier, fits, terminal)
-        opening = _opening(setup, folder, devices)
-        opening.lead_in_s = max(_SETTLE_S, _MARKERS_AHEAD_S - markers_age_s)
-        log.write_to(folder, opening.run)
-        files = stack.enter_context(closing(FileKeeper(folder, setup, opening.run)))
-        for model in (*setup.protocol.models, setup.protocol.animal.model):
-            if isinstance(model, ModelFile):
-                files.keep(model, model.code)
-        for name in tables:  # those that the rehearsal met are read now, and not between trials
-            files.table(name)
-        engine = Engine(setup, tasks, opening, journal.read(folder, ev.Event), files)
-        gaze = devices.gaze if devices else None
-        channels = (
-            (gaze.channel_labels, gaze.channel_dtype) if gaze else (channel_labels(setup.rig), "f4")
-        )
-        opening.origin_s = now() - opening.t if devices else 0.0
-        terminal.state.take(opening)
-        try:
-            with closing(Recorder(folder, setup, opening, *channels)) as recorder:
-                yield _OpenRun(opening, engine, recorder, writer, files, signalled)
-        except (OSError, DeviceError) as error:
-            terminal.say(closing_line(subject))
-            why = str(error)
-            if isinstance(error, OSError):
-                why = f"the session cannot be written ({error.strerror}). Free some space"
-            raise stopped(folder, why) from error
-
-
 def stopped(folder: Path, why: str) -> UserError:
     """The error for a session that can be resumed."""
     return UserError(
         f"\aSTOPPED: {why.rstrip('.')}.\nEvery finished trial is on disk. Carry on with:\n"
         f'  choicerig resume "{folder}"'
     )
-
-
-def _opening(setup: Setup, folder: Path, devices: Devices | None) -> ev.Opening:
-    """The record that opens a run. Session time goes on through a gap, by the wall clock."""
-    rig, pointer = setup.rig, setup.protocol.pointer
-    if devices:
-        gaze_hz = devices.gaze.rate_hz if devices.gaze else None
-        refresh_hz, reward = devices.display.refresh_hz, devices.wired.devices["reward"].identity
-    else:
-        gaze_hz = rig.gaze.rate_hz if rig.gaze and "gaze" in setup.protocol.pointers else None
-        refresh_hz, reward = rig.screen.refresh_hz, "virtual"
-    runs = sum(1 for _ in journal.read(folder, ev.Opening))
-    facts: dict[str, Any] = {"run": runs + 1, "pointer": pointer, "gaze_hz": gaze_hz}
-    facts |= {"refresh_hz": refresh_hz, "reward_device": reward}
-    facts |= {"rules": RULES, "release": version("choicerig")}
-    if not runs:
-        return ev.SessionStart(0.0, **facts)
-    last_s = summarise(folder).duration_s
-    by_the_wall_s = (wall_clock() - setup.started).total_seconds() if devices else 0.0
-    gap_s = max(1.0, by_the_wall_s - last_s)  # even if the wall clock was set back
-    return ev.Resumed(last_s + gap_s, gap_s=gap_s, **facts)
 
 
 @contextmanager

@@ -1,9 +1,9 @@
 """Work out a session's setup from the protocol, the rig and the animal's records."""
 
 import platform
-from collections.abc import Mapping
 from contextlib import suppress
 from importlib.metadata import version
+from typing import Any
 
 from analysis.models import resolve, resolve_one
 from hardware.pointers import POINTERS
@@ -17,10 +17,12 @@ from rig.engine.rows import option_columns
 from rig.engine.schedule import Schedule, fixed_model
 from rig.engine.setup import Setup
 from rig.errors import UserError
+from rig.session import log
 from rig.session.folder import stored_setup
 from rig.session.summary import at_start
 from rig.session.table import read_rows
 from rig.simulation.choice_policy import AnimalSpec, ChoicePolicy
+from rig.subjects import calibration_store
 from rig.subjects.history import History
 from rig.subjects.registry import wall_clock
 from rig.task.files import TaskFiles
@@ -66,7 +68,6 @@ def new_setup(
     *,
     seed: int,
     subject_seed: int,
-    session: int = 1,
     calibrations: Calibrations | None = None,
 ) -> Setup:
     """The setup of an animal with no history."""
@@ -74,7 +75,7 @@ def new_setup(
     calibrations = calibrations or Calibrations()
     return Setup(
         subject=subject_id,
-        session=session,
+        session=1,
         started=wall_clock(),
         simulated=rig.bench,
         seed=seed,
@@ -94,6 +95,26 @@ def new_setup(
     )
 
 
+def next_setup(
+    protocol: Protocol, tasks: Tasks, rig: RigFile, history: History, files: TaskFiles, seed: int
+) -> Setup:
+    """The setup of an animal's next session. This writes nothing."""
+    subject = history.subject
+    setup = new_setup(
+        protocol,
+        rig,
+        subject.id,
+        seed=seed,
+        subject_seed=subject.details().get("seed", seed),
+        calibrations=calibration_store.load(rig_for_protocol(rig, protocol), subject),
+    )
+    return _with_codes(with_history(with_fixed_models(setup, files), history), tasks, history)
+
+
+def _with_protocol(setup: Setup, **changes: Any) -> Setup:
+    return setup.model_copy(update={"protocol": setup.protocol.model_copy(update=changes)})
+
+
 def with_history(setup: Setup, history: History) -> Setup:
     """Put the animal at its place in the protocol."""
     protocol = setup.protocol
@@ -102,6 +123,7 @@ def with_history(setup: Setup, history: History) -> Setup:
     blocks = history.blocks(protocol.name)
     older = (each._replace(last={}) for each in blocks[:-_BLOCKS_WITH_ROWS])
     place = {
+        "session": history.last_number + 1,
         "stage": protocol.stage((protocol.curriculum and history.stage_set()) or stage).name,
         "phase": history.subject.details().get("phase", ""),
         "past": (*older, *blocks[-_BLOCKS_WITH_ROWS:]),
@@ -109,21 +131,20 @@ def with_history(setup: Setup, history: History) -> Setup:
     return setup.model_copy(update=place)
 
 
-def earlier_codes(history: History, protocol: str) -> dict[str, int]:
-    """The code that each mark and reward line last had, in an animal's sessions of a protocol."""
-    sessions = history.of(protocol)
+def _with_codes(setup: Setup, tasks: Tasks, history: History) -> Setup:
+    """Give the marks and reward lines the event codes that they last had for this animal."""
+    sessions = history.of(setup.protocol.name)
     tables = [each.codes for each in sessions]
     if sessions and not tables[-1] and (folder := history.folder(sessions[-1])):
         with suppress(OSError, ValueError):  # summaries before format 3 have no codes
             tables.append(at_start(stored_setup(folder)).codes)
-    return {key: code for table in tables for key, code in table.items() if code}
-
-
-def with_codes(setup: Setup, tasks: Tasks, earlier: Mapping[str, int]) -> Setup:
-    """Give the marks and reward lines their event codes."""
+    earlier = {key: code for table in tables for key, code in table.items() if code}
     sources = (each for task in tasks.values() for each in (task.source, *task.helpers.values()))
     codes = setup.protocol.codes.completed(setup.protocol.rewards, sources, earlier)
-    return setup.model_copy(update={"protocol": setup.protocol.model_copy(update={"codes": codes})})
+    for key, code in codes.table().items():
+        if earlier.get(key, code) != code:
+            log.tell(f"Warning: the event code of {key} was {earlier[key]}, and is now {code}.")
+    return _with_protocol(setup, codes=codes)
 
 
 def with_fixed_models(setup: Setup, files: TaskFiles) -> Setup:
@@ -131,12 +152,10 @@ def with_fixed_models(setup: Setup, files: TaskFiles) -> Setup:
     protocol, animal = setup.protocol, setup.protocol.animal
     used = [*protocol.models, animal.model] if setup.simulated else protocol.models
     fixed = {name: fixed_model(name, files) for name in used}
-    models = {
-        "models": tuple(fixed[name] for name in protocol.models),
-        "steer": protocol.steer and fixed[protocol.steer],
-        "animal": animal.model_copy(update={"model": fixed.get(animal.model, animal.model)}),
-    }
-    return setup.model_copy(update={"protocol": protocol.model_copy(update=models)})
+    models = tuple(fixed[name] for name in protocol.models)
+    steer = protocol.steer and fixed[protocol.steer]
+    animal = animal.model_copy(update={"model": fixed.get(animal.model, animal.model)})
+    return _with_protocol(setup, models=models, steer=steer, animal=animal)
 
 
 def rehearsed(
@@ -152,10 +171,14 @@ def rehearsed(
     spare -= {*protocol.pointers, *rig.inputs}
 
     def using(pointers: set[str]) -> Setup:
-        others = (*protocol.other_pointers, *sorted(pointers))
-        listed = protocol.model_copy(update={"other_pointers": others})
-        used = rig.with_joystick() if "joystick" in listed.pointers else _no_joystick(rig, protocol)
-        return setup.model_copy(update={"protocol": listed, "rig": used})
+        listed = _with_protocol(setup, other_pointers=(*protocol.other_pointers, *sorted(pointers)))
+        used = rig
+        if "joystick" in listed.protocol.pointers:
+            used = rig.with_joystick()
+        elif rig.joystick:  # its stream may then be switched off
+            used = rig.without_unlisted(protocol.rewards, protocol.inputs)
+            used = used.model_copy(update={"joystick": None})
+        return listed.model_copy(update={"rig": used})
 
     schedule = Schedule(using(spare), tasks, files)
     needs = schedule.rehearse(setup.stage, schedule.settings)
@@ -173,14 +196,6 @@ def rehearsed(
     return using(spare & needs.devices), needs
 
 
-def _no_joystick(rig: RigFile, protocol: Protocol) -> RigFile:
-    """The rig without its joystick, whose stream may then be switched off."""
-    if rig.joystick is None:
-        return rig
-    rig = rig.without_unlisted(protocol.rewards, protocol.inputs)
-    return rig.model_copy(update={"joystick": None})
-
-
 def animal_remembers(protocol: Protocol) -> bool:
     """Whether the simulated animal keeps what it has learned from one session to the next."""
     return resolve_one(protocol.animal.model).memory == "subject"
@@ -189,9 +204,8 @@ def animal_remembers(protocol: Protocol) -> bool:
 def animal_spec(setup: Setup, history: History) -> AnimalSpec:
     """The simulated animal as its sessions have left it, today's included if it is resumed."""
     protocol = setup.protocol
-    relived = (
-        list(history.present(protocol.name, setup.session)) if animal_remembers(protocol) else []
-    )
+    earlier = history.present(protocol.name, before=setup.session)
+    relived = list(earlier) if animal_remembers(protocol) else []
     relived += [history.folders[setup.id]] if setup.id in history.folders else []
     return AnimalSpec(
         protocol.animal,

@@ -22,7 +22,7 @@ from rig.config.animal import AnimalConfig
 from rig.config.calibrations import value
 from rig.config.rigfile import RigFile
 from rig.errors import UserError
-from rig.session.disk import replacing
+from rig.session.disk import write_whole
 from rig.simulation.bench import Bench
 from rig.simulation.choice_policy import AnimalSpec
 from rig.subjects import calibration_store, parsing
@@ -139,8 +139,8 @@ def calibrate_valve(
     def keep(number: int, grams: float) -> None:
         Reservoir(rig, line).take(grams)
         rows[number] = rows[number]._replace(grams=grams)
-        with replacing(draft) as file:
-            json.dump({"device": [reward.driver, reward.kind], "rows": rows}, file)
+        stored = {"device": [reward.driver, reward.kind], "rows": rows}
+        write_whole(draft, json.dumps(stored).encode())
 
     try:
         with _open(rig, line, None) as outlet:

@@ -7,7 +7,6 @@ from rig.engine.inputs import Operator
 from rig.errors import UserError
 from rig.session.folder import read_setup
 from rig.subjects import registry
-from rig.subjects.kept_settings import kept
 from rig.workflows import keep_settings
 from tests.helpers.sessions import SHORT, run_arguments, running, virtual
 
@@ -39,9 +38,9 @@ def test_a_bad_value_is_refused_and_what_was_kept_stays(tmp_path):
     for bad, why in (({"reward_mll": 1}, "reward_ml"), ({"hold_min_s": 5}, "over hold_max_s")):
         with pytest.raises(UserError, match=why):
             keep_settings.keep(animal, "costa2016", bad)
-    assert kept(animal, "costa2016") == {"reward_ml": 0.1}
+    assert animal.kept_settings("costa2016") == {"reward_ml": 0.1}
     keep_settings.keep(animal, "costa2016", {"reward_s": 0.2})
-    assert kept(animal, "costa2016") == {"reward_s": 0.2}
+    assert animal.kept_settings("costa2016") == {"reward_s": 0.2}
     assert keep_settings.keep(animal, "costa2016", {}, clear=True).endswith("nothing")
 
 
