@@ -55,11 +55,6 @@ class LslConfig(Section):
     scope: Literal["machine", "link", "site", "organization", "global"] = "machine"
     """Any scope wider than `machine` also broadcasts and multicasts."""
 
-    @property
-    def is_loopback(self) -> bool:
-        """Whether LSL looks no further than this computer."""
-        return not self.peers and self.scope == "machine"
-
     def as_ini(self) -> str:
         """The same settings as the text of an `lsl_api.cfg`."""
         lines = [
@@ -70,7 +65,7 @@ class LslConfig(Section):
             "[multicast]",
             f"ResolveScope = {self.scope}",
             "MachineAddresses = {127.0.0.1}",
-            *(["ListenAddress = 127.0.0.1"] if self.is_loopback else []),
+            *(["ListenAddress = 127.0.0.1"] if self == LOOPBACK else []),
             "[lab]",
             f"KnownPeers = {{{', '.join(dict.fromkeys(['127.0.0.1', *self.peers]))}}}",
             # By default peers are asked only after 0.5 s, and a clock takes 0.6 s to compare.

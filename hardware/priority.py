@@ -3,12 +3,19 @@
 import os
 import sys
 from contextlib import suppress
+from ctypes import byref, c_uint32, c_void_p, sizeof
 from pathlib import Path
 
 import psutil
 
 from hardware.desktop import DLLS
-from hardware.desktop.win32 import set_high_priority
+
+# From Windows's headers.
+_THIS_PROCESS = c_void_p(-1)
+_NORMAL_PRIORITY_CLASS, _HIGH_PRIORITY_CLASS = 0x20, 0x80
+_PROCESS_POWER_THROTTLING = 4
+_THROTTLES = 0x1 | 0x4
+"""EXECUTION_SPEED and IGNORE_TIMER_RESOLUTION."""
 
 
 def set_real_time(wanted: bool) -> bool:
@@ -17,17 +24,36 @@ def set_real_time(wanted: bool) -> bool:
     Returns whether that was allowed. Child processes are ordinary, as are later threads on Linux.
     """
     if sys.platform == "win32":
-        return set_high_priority(DLLS, wanted)
+        return _set_high_priority(wanted)
+    if sys.platform != "linux":
+        return False
+    threads = [int(each.name) for each in Path("/proc/self/task").iterdir()]
+    return all(set_thread_real_time(wanted, thread) for thread in threads)
+
+
+def set_thread_real_time(wanted: bool, thread: int = 0) -> bool:
+    """As `set_real_time`, for one thread on Linux: by default the calling one."""
     if sys.platform != "linux":
         return False
     policy = (os.SCHED_RR if wanted else os.SCHED_OTHER) | os.SCHED_RESET_ON_FORK
     try:
-        for thread in Path("/proc/self/task").iterdir():
-            with suppress(ProcessLookupError):
-                os.sched_setscheduler(int(thread.name), policy, os.sched_param(int(wanted)))
-    except OSError:
-        return False
+        os.sched_setscheduler(thread, policy, os.sched_param(int(wanted)))
+    except OSError as error:
+        return isinstance(error, ProcessLookupError)  # a thread that has just ended is no refusal
     return True
+
+
+def _set_high_priority(wanted: bool) -> bool:
+    """On Windows, run ahead of ordinary programs, with waits good to 1 ms in place of 15.6 ms."""
+    if wanted:
+        DLLS.winmm.timeBeginPeriod(1)  # it lasts until the process ends
+        # Windows 11 would ignore that, and slow the process, whenever its window is out of sight.
+        never = (c_uint32 * 3)(1, _THROTTLES, 0)
+        DLLS.kernel32.SetProcessInformation(
+            _THIS_PROCESS, _PROCESS_POWER_THROTTLING, byref(never), sizeof(never)
+        )
+    priority = _HIGH_PRIORITY_CLASS if wanted else _NORMAL_PRIORITY_CLASS
+    return bool(DLLS.kernel32.SetPriorityClass(_THIS_PROCESS, priority))
 
 
 def lower_priority() -> None:
@@ -39,11 +65,3 @@ def lower_priority() -> None:
     if sys.platform == "linux":  # its wake-ups then never take the core from another process
         with suppress(OSError):
             os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
-
-
-def set_thread_real_time(wanted: bool) -> None:
-    """As `set_real_time`, for the calling thread alone. It does nothing except on Linux."""
-    if sys.platform == "linux":
-        policy = (os.SCHED_RR if wanted else os.SCHED_OTHER) | os.SCHED_RESET_ON_FORK
-        with suppress(OSError):
-            os.sched_setscheduler(0, policy, os.sched_param(int(wanted)))

@@ -7,7 +7,7 @@ from hardware.board.driver import Board
 from hardware.board.limits import Train
 from hardware.errors import DeviceError
 from hardware.reward.dosing import Dosing
-from hardware.reward.line import RewardDevice, RewardLine
+from hardware.reward.line import RewardDevice
 from hardware.reward.newera import SyringePump
 from hardware.signals import Emit
 from hardware.wiring import BoardConfig, Wiring
@@ -73,10 +73,3 @@ def open_device(
         return Board(wiring, dosings, port)
     line = next(line for line in wiring.lines if wiring.device_of(line) == name)
     return SyringePump(name, line, config, dosings.get(line), port)
-
-
-def open_line(
-    wiring: Wiring, line: str | None, dosing: Dosing | None, port: str | None = None
-) -> RewardLine:
-    """One line, and only the device that carries it."""
-    return open_device(wiring, wiring.device_of(line), {line: dosing}, port).lines[line]

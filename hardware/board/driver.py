@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from math import ceil
 from random import Random
 from time import sleep
-from typing import NamedTuple
 
 import serial
 
@@ -36,14 +35,6 @@ _FLASH = (
     "Open reward_board.ino in the Arduino IDE and upload it: `python -m hardware.board` prints "
     "its path (see docs/guides/board.md)"
 )
-
-
-class _PendingDose(NamedTuple):
-    """A dose that the board has yet to end."""
-
-    due_s: float
-    line: RewardLine
-    dose: Dose
 
 
 @dataclass
@@ -154,10 +145,11 @@ class Board(RewardDevice):
             for each in trains:  # so that a cancel that is lost takes the link down
                 each.due_s = min(each.due_s, now())
 
-    def send(self, line: RewardLine, dose: Dose) -> None:
-        value = wire.pulse_value(self._pins[line], dose.seconds)
+    def send(self, dose: Dose) -> None:
+        value = wire.pulse_value(self._pins[dose.line], dose.seconds)
         dose.sent = self._write(Frame(wire.PULSE, self._next_id(), value).encode())
-        self._doses[self._id] = _PendingDose(now() + dose.seconds * (1 + CLOCK_ERROR), line, dose)
+        dose.due_s = now() + dose.seconds * (1 + CLOCK_ERROR)
+        self._doses[self._id] = dose
 
     def warm_up(self) -> None:
         """Make the next `send` quicker, by running its code. Nothing reaches the board."""
@@ -184,7 +176,7 @@ class Board(RewardDevice):
             sleep(0.001 * number / _FIRST_PINGS)  # to meet each phase of USB's frames
         self._parser.skipped = 0
         with self.lock:
-            self._doses: dict[int, _PendingDose] = {}
+            self._doses: dict[int, Dose] = {}
             self._trains: dict[int, _PendingTrain] = {}
             self._queued: deque[Frame] = deque()  # a late code would mark the wrong moment
             self._asked: tuple[Frame, float] | None = None
@@ -272,7 +264,7 @@ class Board(RewardDevice):
             raise DeviceError("the board stopped answering: check its cable and power")
         if self._asked and late_s > self._asked[1] + REPLY_TIMEOUT_S:
             raise DeviceError("the board missed a command: check its cable")
-        orders: list[_PendingDose | _PendingTrain] = [*self._doses.values(), *self._trains.values()]
+        orders: list[Dose | _PendingTrain] = [*self._doses.values(), *self._trains.values()]
         if any(late_s > order.due_s + REPLY_TIMEOUT_S for order in orders):
             raise DeviceError("the board did not acknowledge a reward or pulse")
         if now_s > self._ping_s:
@@ -305,9 +297,9 @@ class Board(RewardDevice):
         elif frame.kind == wire.OPENED and (order := self._trains.get(frame.id)):
             order.first_s = time_s
             emit(Onset("pulse", order.pulse, time_s))
-        elif frame.kind == wire.OPENED and (pending := self._doses.get(frame.id)):
-            if pending.dose.reward is not None:
-                emit(Onset("reward", pending.dose.reward, time_s))
+        elif frame.kind == wire.OPENED and (dose := self._doses.get(frame.id)):
+            if dose.reward is not None:
+                emit(Onset("reward", dose.reward, time_s))
         elif frame.kind == wire.SAMPLED:
             for pin, volts in wire.samples(frame):
                 if pin in self._inputs:
@@ -328,14 +320,14 @@ class Board(RewardDevice):
         if order := self._trains.pop(frame.id, None):
             self.outbox.append(_pulse_end(order, frame, now_s))
             return
-        _, line, dose = self._doses.pop(frame.id)
+        dose = self._doses.pop(frame.id)
         if frame.kind == wire.REFUSED:
-            line.settle(dose, "refused", REFUSALS[frame.value])
+            dose.line.settle(dose, "refused", REFUSALS[frame.value])
         elif frame.kind == wire.CUT:
             why = f"the board closed early, after {frame.value / 1000:.0f} ms"
-            line.settle(dose, "unknown", why)
+            dose.line.settle(dose, "unknown", why)
         else:
-            line.settle(dose, "confirmed")
+            dose.line.settle(dose, "confirmed")
 
 
 def _pulse_end(order: _PendingTrain, frame: Frame, now_s: float) -> PulseEnd:

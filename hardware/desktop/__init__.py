@@ -1,6 +1,6 @@
 """All that differs between desktops: the animal's window, touches on it, and the terminal's keys.
 
-Code for Windows is handed its libraries, so that a test on any system can stand in for them.
+Code for Windows reaches its libraries through `DLLS`, so that a test anywhere can replace them.
 """
 
 import ctypes
@@ -10,14 +10,13 @@ from hardware.desktop.window import AnimalWindow
 
 DLLS = ctypes.LibraryLoader(getattr(ctypes, "WinDLL", ctypes.CDLL))
 """Windows's libraries. Not `ctypes.windll`, on whose functions pyglet sets its own types."""
+_PER_MONITOR_AWARE_V2 = ctypes.c_void_p(-4)
 
 
 def use_true_pixels() -> None:
     """Have this process see the monitors unscaled. Call it before pyglet loads."""
     if sys.platform == "win32":
-        from hardware.desktop import win32
-
-        win32.use_true_pixels(DLLS)
+        DLLS.user32.SetProcessDpiAwarenessContext(_PER_MONITOR_AWARE_V2)
 
 
 def install_window_class() -> None:
@@ -34,5 +33,5 @@ def install_window_class() -> None:
     elif sys.platform == "win32":
         from hardware.desktop.win32 import Win32Window
 
-        mixin, Win32Window.dlls = Win32Window, DLLS
+        mixin = Win32Window
     pyglet.window.Window = type("Window", (mixin, pyglet.window.Window), {})

@@ -9,11 +9,11 @@ import struct
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import cache
 from queue import Full, Queue
 from time import sleep
-from typing import Any, TextIO
+from typing import TextIO
 
 from hardware.desktop import DLLS
 
@@ -32,42 +32,31 @@ _MOST_WAITING_WRITES = 10_000
 @cache
 def treat_closing_as_break() -> object:
     """On Windows, have this process get SIGBREAK when its terminal closes, and time to act."""
-    if sys.platform == "win32":
-        return break_on_close(DLLS)  # which the cache keeps alive
-    return None
-
-
-def break_on_close(dlls: Any) -> object:
-    """Install the console's handler, and return it. It must stay alive as long as the process."""
+    if sys.platform != "win32":
+        return None
 
     def handle(event: int) -> bool:
         if closing := event >= _CTRL_CLOSE_EVENT:
-            signal.raise_signal(vars(signal)["SIGBREAK"])
+            signal.raise_signal(signal.SIGBREAK)
             sleep(_CLOSE_S)  # Windows ends the process as soon as this returns
         return closing
 
     handler = getattr(ctypes, "WINFUNCTYPE", ctypes.CFUNCTYPE)(ctypes.c_int, ctypes.c_uint)(handle)
-    dlls.kernel32.SetConsoleCtrlHandler(handler, True)
-    return handler
+    DLLS.kernel32.SetConsoleCtrlHandler(handler, True)
+    return handler  # which the cache keeps alive
 
 
-@contextmanager
-def terminal_keys() -> Iterator[Typed | None]:
+def terminal_keys() -> AbstractContextManager[Typed | None]:
     """Gives a function that returns what has been typed and never waits; None with no terminal."""
     if not (sys.stdin and sys.stdin.isatty()):
-        yield None
-    elif sys.platform == "win32":
-        with console_keys(DLLS) as typed:
-            yield typed
-    else:
-        with _tty_keys(sys.stdin.fileno()) as typed:
-            yield typed
+        return nullcontext()
+    return console_keys() if sys.platform == "win32" else _tty_keys(sys.stdin.fileno())
 
 
 @contextmanager
-def console_keys(dlls: Any) -> Iterator[Typed | None]:
+def console_keys() -> Iterator[Typed | None]:
     """The keys of a Windows console. `msvcrt` would give Insert as "à" and then "R"."""
-    kernel32, mode = dlls.kernel32, ctypes.c_uint32()
+    kernel32, mode = DLLS.kernel32, ctypes.c_uint32()
     console = ctypes.c_void_p(kernel32.GetStdHandle(_STD_INPUT_HANDLE))
     if not kernel32.GetConsoleMode(console, ctypes.byref(mode)):  # NUL claims to be a terminal
         yield None
@@ -159,11 +148,11 @@ def queued_output() -> Iterator[None]:
 
     writer = threading.Thread(target=write, name="terminal", daemon=True)
     writer.start()
-    out: Any = _QueuedStream(sys.stdout, writes)
-    errors: Any = _QueuedStream(sys.stderr, writes)
+    out, errors = sys.stdout, sys.stderr
+    sys.stdout, sys.stderr = _QueuedStream(out, writes), _QueuedStream(errors, writes)
     try:
-        with redirect_stdout(out), redirect_stderr(errors):
-            yield
+        yield
     finally:
+        sys.stdout, sys.stderr = out, errors
         writes.put(None)
         writer.join()

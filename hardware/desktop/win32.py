@@ -1,13 +1,10 @@
-"""The animal's window, and the process's timing, on Windows 10 and 11.
-
-`dlls` is `hardware.desktop.DLLS`, or a test's stand-in. The constants are from Windows's headers.
-"""
+"""The animal's window on Windows 10 and 11. The constants are from Windows's headers."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from ctypes import Structure, byref, c_int16, c_int32, c_uint32, c_uint64, c_void_p, sizeof
-from typing import Any
 
+from hardware.desktop import DLLS
 from hardware.desktop.layout import Area, WindowState
 from hardware.desktop.window import KEYS, AnimalWindow, monitors, no_wait
 from hardware.signals import TouchKind
@@ -26,12 +23,6 @@ _DWMWA_EXTENDED_FRAME_BOUNDS, _DWMWA_CLOAKED = 9, 14
 _UOI_IO = 6
 _FEEDBACK_TYPES = range(1, 12)
 _ES_SYSTEM_AND_DISPLAY_REQUIRED = 0x1 | 0x2
-_PER_MONITOR_AWARE_V2 = c_void_p(-4)
-_THIS_PROCESS = c_void_p(-1)
-_NORMAL_PRIORITY_CLASS, _HIGH_PRIORITY_CLASS = 0x20, 0x80
-_PROCESS_POWER_THROTTLING = 4
-_THROTTLES = 0x1 | 0x4
-"""EXECUTION_SPEED and IGNORE_TIMER_RESOLUTION."""
 _MOST_WINDOWS = 2000
 
 
@@ -48,31 +39,12 @@ class PointerInfo(Structure):
     )
 
 
-def use_true_pixels(dlls: Any) -> None:
-    """Stop Windows from stretching this process's windows on a monitor that is set to 125%."""
-    dlls.user32.SetProcessDpiAwarenessContext(_PER_MONITOR_AWARE_V2)
-
-
-def set_high_priority(dlls: Any, wanted: bool) -> bool:
-    """Run ahead of ordinary programs, with waits good to 1 ms in place of 15.6 ms."""
-    if wanted:
-        dlls.winmm.timeBeginPeriod(1)  # it lasts until the process ends
-        # Windows 11 would ignore that, and slow the process, whenever its window is out of sight.
-        never = (c_uint32 * 3)(1, _THROTTLES, 0)
-        dlls.kernel32.SetProcessInformation(
-            _THIS_PROCESS, _PROCESS_POWER_THROTTLING, byref(never), sizeof(never)
-        )
-    priority = _HIGH_PRIORITY_CLASS if wanted else _NORMAL_PRIORITY_CLASS
-    return bool(dlls.kernel32.SetPriorityClass(_THIS_PROCESS, priority))
-
-
 class Win32Window(AnimalWindow):
     """The animal's window on Windows. It never takes focus, and reads touches as pointer messages.
 
     Left to itself, Windows waits to see whether a touch is a gesture, and only then makes a click.
     """
 
-    dlls: Any
     # These are pyglet's. The view is the child window that is drawn in.
     _hwnd: int
     _view_hwnd: int
@@ -83,7 +55,7 @@ class Win32Window(AnimalWindow):
     _finger_at = (0, 0)
 
     def set_visible(self, visible: bool = True) -> None:
-        user32, window = self.dlls.user32, c_void_p(self._hwnd)
+        user32, window = DLLS.user32, c_void_p(self._hwnd)
         style = user32.GetWindowLongW(window, _GWL_EXSTYLE)
         user32.SetWindowLongW(window, _GWL_EXSTYLE, style | _WS_EX_NOACTIVATE | _WS_EX_APPWINDOW)
         user32.SetWindowPos(window, c_void_p(_HWND_TOPMOST), 0, 0, 0, 0, _SWP_SHOW_IN_PLACE)
@@ -99,7 +71,7 @@ class Win32Window(AnimalWindow):
             self._view_event_handlers[message] = self._on_pointer
         for feedback in _FEEDBACK_TYPES:  # the rings that Windows draws round a finger
             with suppress(AttributeError):  # Wine has none, and lacks the function
-                self.dlls.user32.SetWindowFeedbackSetting(
+                DLLS.user32.SetWindowFeedbackSetting(
                     c_void_p(self._view_hwnd), feedback, 0, 4, byref(c_int32(False))
                 )
 
@@ -114,22 +86,22 @@ class Win32Window(AnimalWindow):
         self._finger = None if kind == "up" else finger
         if message != WM_POINTERCAPTURECHANGED:  # which carries no place
             point = (c_int32 * 2)(c_int16(l_param).value, c_int16(l_param >> 16).value)
-            self.dlls.user32.ScreenToClient(c_void_p(self._view_hwnd), byref(point))
+            DLLS.user32.ScreenToClient(c_void_p(self._view_hwnd), byref(point))
             self._finger_at = point[0], self.height - point[1]
         self.on_touch(kind, *self._finger_at, self._pointer_age_s(finger))
         return 0
 
     def _pointer_age_s(self, finger: int) -> float | None:
         info, count, rate = PointerInfo(), c_uint64(), c_uint64()
-        if not self.dlls.user32.GetPointerInfo(finger, byref(info)):
+        if not DLLS.user32.GetPointerInfo(finger, byref(info)):
             return None
-        self.dlls.kernel32.QueryPerformanceCounter(byref(count))
-        self.dlls.kernel32.QueryPerformanceFrequency(byref(rate))
+        DLLS.kernel32.QueryPerformanceCounter(byref(count))
+        DLLS.kernel32.QueryPerformanceFrequency(byref(rate))
         age_s: float = (count.value - info.PerformanceCount) / rate.value
         return age_s if info.PerformanceCount and 0 <= age_s < 60 else None
 
     def state(self) -> WindowState:
-        user32, above, window = self.dlls.user32, [], self._hwnd
+        user32, above, window = DLLS.user32, [], self._hwnd
         # The walk is bounded, since windows that change order meanwhile can make it circle.
         for _ in range(_MOST_WINDOWS):
             if not (window := user32.GetWindow(c_void_p(window), _GW_HWNDPREV)):
@@ -146,35 +118,35 @@ class Win32Window(AnimalWindow):
         return WindowState(area, above, monitors(self.display))
 
     def keep_awake(self) -> None:
-        self.dlls.kernel32.SetThreadExecutionState(_ES_SYSTEM_AND_DISPLAY_REQUIRED)
+        DLLS.kernel32.SetThreadExecutionState(_ES_SYSTEM_AND_DISPLAY_REQUIRED)
 
     def key_is_down(self, key: str) -> bool:
-        return bool(self.dlls.user32.GetAsyncKeyState(KEYS[key][1]) & 0x8000)
+        return bool(DLLS.user32.GetAsyncKeyState(KEYS[key][1]) & 0x8000)
 
     def swap_waits(self) -> Sequence[Callable[[], object]]:
         # A full-screen swap may bypass the compositor, and a wait for that would then add a frame.
-        return [no_wait, self.dlls.dwmapi.DwmFlush]
+        return [no_wait, DLLS.dwmapi.DwmFlush]
 
     def _is_drawn(self, window: int) -> bool:
         handle, cloaked = c_void_p(window), c_uint32()
-        if not self.dlls.user32.IsWindowVisible(handle) or self.dlls.user32.IsIconic(handle):
+        if not DLLS.user32.IsWindowVisible(handle) or DLLS.user32.IsIconic(handle):
             return False
         # A window on another virtual desktop, or of a suspended app, is visible but cloaked.
-        self.dlls.dwmapi.DwmGetWindowAttribute(handle, _DWMWA_CLOAKED, byref(cloaked), 4)
+        DLLS.dwmapi.DwmGetWindowAttribute(handle, _DWMWA_CLOAKED, byref(cloaked), 4)
         return not cloaked.value
 
     def _frame(self, window: int) -> Area:
         """Without the unseen border by which a maximised window reaches onto the next monitor."""
         corners = (c_int32 * 4)()
-        self.dlls.dwmapi.DwmGetWindowAttribute(
+        DLLS.dwmapi.DwmGetWindowAttribute(
             c_void_p(window), _DWMWA_EXTENDED_FRAME_BOUNDS, byref(corners), sizeof(corners)
         )
         return _area(*corners)
 
     def _desktop_is_shown(self) -> bool:
         """A password prompt and the screen saver each have a desktop of their own."""
-        user32, has_input = self.dlls.user32, c_int32(True)
-        desktop = user32.GetThreadDesktop(self.dlls.kernel32.GetCurrentThreadId())
+        user32, has_input = DLLS.user32, c_int32(True)
+        desktop = user32.GetThreadDesktop(DLLS.kernel32.GetCurrentThreadId())
         user32.GetUserObjectInformationW(c_void_p(desktop), _UOI_IO, byref(has_input), 4, None)
         return bool(has_input.value)
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from math import degrees, inf, nan
 from typing import NamedTuple
 
@@ -18,6 +18,8 @@ _LOST = (nan, nan)
 _SCENE_CAMERA_DEG = (90.0, 50.0)
 _PUPIL_LABEL = re.compile(r"diam|pupil(?!.*([xyz]|conf\w*|valid\w*)$)", re.IGNORECASE)
 _DISPARITY_SAMPLES = 128
+_SIDES = {"left": slice(1), "right": slice(1, 2), "both": slice(2)}
+_CHANNELS_KEY = "[gaze] profile or channels"
 
 
 class _EyeChannels(NamedTuple):
@@ -28,7 +30,7 @@ class _EyeChannels(NamedTuple):
     valid: int | str | None = None
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Profile:
     eyes: tuple[_EyeChannels, ...] = (_EyeChannels(0, 1),)
     centre: Point = (0.0, 0.0)
@@ -66,11 +68,10 @@ def _profile(config: GazeConfig, screen: ScreenConfig) -> _Profile:
             valid_min=config.valid_min,
             pupils=(19, 18),
         ),
-        **dict.fromkeys(
-            CAMERA_PROFILES,
-            _Profile(eyes=(_EyeChannels(0, 1), _EyeChannels(2, 3)), gain=(1, -1), pupils=(4, 5)),
+        "camera": _Profile(
+            eyes=(_EyeChannels(0, 1), _EyeChannels(2, 3)), gain=(1, -1), pupils=(4, 5)
         ),
-    }.get(config.profile, _Profile())
+    }.get("camera" if config.profile in CAMERA_PROFILES else config.profile, _Profile())
 
     eyes = profile.eyes
     if config.channels:
@@ -79,21 +80,15 @@ def _profile(config: GazeConfig, screen: ScreenConfig) -> _Profile:
         pairs = zip(config.channels[::2], config.channels[1::2], strict=True)
         eyes = tuple(_EyeChannels(x, y, valid) for x, y in pairs)
         # Publishers with room for two eyes fill an untracked one with zeros.
-        profile = replace(profile, zero_is_lost=profile.zero_is_lost or len(eyes) == 2)
+        profile.zero_is_lost |= len(eyes) == 2
     if config.valid_channel is not None:
         eyes = tuple(eye._replace(valid=config.valid_channel) for eye in eyes)
-        profile = replace(profile, valid_min=config.valid_min)
+        profile.valid_min = config.valid_min
     gain_x, gain_y = profile.gain
-    return replace(
-        profile,
-        eyes={"left": eyes[:1], "right": eyes[1:], "both": eyes}[config.eye],
-        gain=(-gain_x if config.flip_x else gain_x, -gain_y if config.flip_y else gain_y),
-        lost_values=profile.lost_values + config.lost_values,
-    )
-
-
-def _position_of(channel: int | str, labels: Sequence[str]) -> int:
-    return position_of(channel, labels, "[gaze] profile or channels")
+    profile.eyes = eyes[_SIDES[config.eye]]
+    profile.gain = -gain_x if config.flip_x else gain_x, -gain_y if config.flip_y else gain_y
+    profile.lost_values += config.lost_values
+    return profile
 
 
 def pupil_channels(
@@ -105,9 +100,7 @@ def pupil_channels(
         return tuple(position_of(each, labels, key) for each in config.pupil_channels)
     found = [each for each in _profile(config, screen).pupils if each < len(labels)]
     found = found or [i for i, label in enumerate(labels) if _PUPIL_LABEL.search(label)]
-    if len(found) == 2:
-        found = {"left": found[:1], "right": found[1:], "both": found}[config.eye]
-    return tuple(found)
+    return tuple(found[_SIDES[config.eye]] if len(found) == 2 else found)
 
 
 def check_units(
@@ -119,7 +112,7 @@ def check_units(
     """
     if config.profile != "degrees":
         return
-    unit = units[_position_of(_profile(config, screen).eyes[0].x, labels)]
+    unit = units[position_of(_profile(config, screen).eyes[0].x, labels, _CHANNELS_KEY)]
     if unit and not any(word in unit.lower() for word in ("deg", "dva", "°")):
         raise DeviceError(
             f"The gaze stream's unit is '{unit}', but the [gaze] profile is 'degrees'. "
@@ -155,8 +148,8 @@ def decoder(
 def _eye_reader(
     eye: _EyeChannels, profile: _Profile, lost: frozenset[float], labels: Sequence[str]
 ) -> Decode:
-    at_x, at_y = _position_of(eye.x, labels), _position_of(eye.y, labels)
-    at_valid = None if eye.valid is None else _position_of(eye.valid, labels)
+    at_x, at_y = (position_of(each, labels, _CHANNELS_KEY) for each in (eye.x, eye.y))
+    at_valid = None if eye.valid is None else position_of(eye.valid, labels, _CHANNELS_KEY)
     (centre_x, centre_y), (gain_x, gain_y) = profile.centre, profile.gain
     valid_min, zero_is_lost = profile.valid_min, profile.zero_is_lost
 

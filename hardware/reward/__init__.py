@@ -14,7 +14,7 @@ def open_reward(
 ) -> "RewardLine":
     """Connect to one line. Without `dosing` every reward is refused, but `pulse` works."""
     # Imported late, so that reading a rig file loads neither pyserial nor liblsl.
-    from hardware.wired import open_line
+    from hardware.wired import open_device
     from hardware.wiring import Wiring
 
-    return open_line(Wiring(reward=config), None, dosing, port)
+    return open_device(Wiring(reward=config), "reward", {None: dosing}, port).lines[None]

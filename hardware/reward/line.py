@@ -24,10 +24,13 @@ _GAP_S = 0.04
 class Dose:
     """A reward, or with no id a raw pulse."""
 
+    line: "RewardLine"
     reward: int | None
     seconds: float
     sent: bool = False
     """Whether anything that could make it flow has been written."""
+    due_s: float = 0.0
+    """When it should have ended."""
     delivery: Delivery | None = None
 
 
@@ -47,7 +50,7 @@ class RewardDevice(SerialDevice):
         """As `_receive`, with the lock held."""
 
     @abstractmethod
-    def send(self, line: "RewardLine", dose: Dose) -> None:
+    def send(self, dose: Dose) -> None:
         """Start a line's active dose with at most one write. The lock is held."""
 
     def _receive(self, data: bytes) -> None:
@@ -84,7 +87,7 @@ class RewardLine:
             try:
                 if self._dosing is None:
                     raise DeviceError("the device has no calibration")
-                self._start_or_queue(Dose(reward, self._dosing.seconds(ml)))
+                self._start_or_queue(Dose(self, reward, self._dosing.seconds(ml)))
             except DeviceError as error:
                 self.device.outbox.append(Delivery(reward, "refused", str(error)))
 
@@ -97,7 +100,7 @@ class RewardLine:
             )
         while True:
             sleep(max(0, self._ended_s + _GAP_S - monotonic()))
-            dose = Dose(None, ms / 1000)
+            dose = Dose(self, None, ms / 1000)
             with self.device.lock:
                 self._start_or_queue(dose)
             while dose.delivery is None:
@@ -134,8 +137,9 @@ class RewardLine:
 
     def take_next(self) -> None:
         """Start a dose that has waited, if the line is free."""
-        if self._waiting and self._free:
-            self._begin(self._waiting.popleft())
+        if self._waiting and self.active is None and monotonic() > self._ended_s + _GAP_S:
+            self.active = self._waiting.popleft()
+            self.device.send(self.active)
 
     def abandon(self, reason: str) -> None:
         """Settle every dose, since the device is lost."""
@@ -144,20 +148,11 @@ class RewardLine:
         while self._waiting:
             self.settle(self._waiting.popleft(), "refused", reason)
 
-    @property
-    def _free(self) -> bool:
-        return self.active is None and monotonic() > self._ended_s + _GAP_S
-
     def _start_or_queue(self, dose: Dose) -> None:
         if not self.device.up:
             self.settle(dose, "refused", "the device is not connected")
-        elif self._free and not self._waiting:
-            self._begin(dose)
         elif len(self._waiting) < _MAX_WAITING:
             self._waiting.append(dose)
+            self.take_next()
         else:
             self.settle(dose, "refused", f"{_MAX_WAITING} rewards are already waiting")
-
-    def _begin(self, dose: Dose) -> None:
-        self.active = dose
-        self.device.send(self, dose)

@@ -119,7 +119,7 @@ class SyringePump(RewardDevice):
                 f"The pump rejected '{command}' ({_ERRORS.get(reply.data, reply.data)})."
             )
 
-    def send(self, line: RewardLine, dose: Dose) -> None:
+    def send(self, dose: Dose) -> None:
         if self._exchange is None:  # otherwise it starts when the present exchange ends
             self._resume(self._dispense(dose))
 
@@ -146,7 +146,7 @@ class SyringePump(RewardDevice):
         except StopIteration:
             self._exchange = None
             if self._line.active is not None:
-                self.send(self._line, self._line.active)
+                self.send(self._line.active)
             return
         if self._asked is not None:
             self._asked_s = monotonic()

@@ -2,9 +2,8 @@
 
 import threading
 from collections import deque
-from contextlib import suppress
 from functools import lru_cache
-from queue import Empty, SimpleQueue
+from queue import SimpleQueue
 from typing import Any
 
 import numpy as np
@@ -157,8 +156,7 @@ class SoundCard:
                 self._stream = self._open()
             except DeviceError:
                 continue
-            with suppress(Empty):  # a punishment that comes late is for nothing that the animal did
-                while True:
-                    self._sounds.get_nowait()
+            while not self._sounds.empty():  # a late punishment is for nothing that the animal did
+                self._sounds.get()
             self._emit(Link("sound", True))
             return

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from math import sqrt
-from typing import TYPE_CHECKING
 
 from hardware.errors import DeviceError
 from hardware.signals import Emit
@@ -17,27 +16,24 @@ from hardware.sound.config import (
 )
 from hardware.sound.files import Sound, SoundFile, read_sound
 
-if TYPE_CHECKING:
-    from hardware.sound.card import SoundCard
-
 _UNCALIBRATED_TONE_RMS = 0.01  # 34 dB below the loudest noise
 _MAX_REFERENCE_S = 30.0
 
 
 class Speaker:
-    """Plays sounds, or with no `card` only checks them. No call waits for a sound.
+    """Plays sounds on the named output, or if simulated only checks them. No call waits for one.
 
-    Tones and noise play one after another, over any file.
+    Tones and noise play one after another, over any file. With `mute_noise`, noise obeys every rule
+    but is never heard.
     """
 
-    def __init__(
-        self,
-        config: SoundConfig,
-        level: SoundLevel | None,
-        card: "SoundCard | None",
-        mute_noise: bool,
-    ) -> None:
-        self._config, self._level, self._card, self._mute = config, level, card, mute_noise
+    def __init__(self, config: SoundConfig, level: SoundLevel | None, *, mute_noise: bool) -> None:
+        self._config, self._level, self._mute = config, level, mute_noise
+        self._card = None
+        if config.driver != "simulated":
+            from hardware.sound.card import SoundCard  # which needs PortAudio
+
+            self._card = SoundCard(str(config.device), config.rate_hz)
         self._checked: set[str] = set()
         self._bursts = 0
         self._tone_rms = _UNCALIBRATED_TONE_RMS
@@ -105,13 +101,7 @@ class Speaker:
 def silent_speaker(config: SoundConfig | None) -> Speaker:
     """A stand-in for a rig's speaker, which refuses the files that it would."""
     simulated = (config or SoundConfig()).model_copy(update={"driver": "simulated"})
-    return Speaker(simulated, None, None, mute_noise=True)
+    return Speaker(simulated, None, mute_noise=True)
 
 
-def open_speaker(config: SoundConfig, level: SoundLevel | None, *, mute_noise: bool) -> Speaker:
-    """Open the named output. With `mute_noise`, noise obeys every rule but is never heard."""
-    if config.driver == "simulated":
-        return Speaker(config, level, None, mute_noise)
-    from hardware.sound.card import SoundCard  # which needs PortAudio
-
-    return Speaker(config, level, SoundCard(str(config.device), config.rate_hz), mute_noise)
+open_speaker = Speaker

@@ -49,8 +49,8 @@ class SimulatedStream:
 def open_streams(inputs: Mapping[str, InputConfig], simulated: str | None) -> LslInputs:
     """Connect the inputs that are on LSL. `simulated` is the source_id of a bench's stream."""
     labelled = {
-        name: each.model_copy(update={"channel": name})
+        name: each.model_copy(update={"channel": name, "source_id": simulated or each.source_id})
         for name, each in inputs.items()
         if each.source_id == SIMULATED_STREAM
     }
-    return LslInputs({**inputs, **labelled}, simulated)
+    return LslInputs({**inputs, **labelled})

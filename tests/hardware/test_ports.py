@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 from serial.tools.list_ports_common import ListPortInfo
 
-from hardware import ports, simulated_port
+from hardware import ports
 from hardware.errors import DeviceError
 from hardware.ports import PORT_ERRORS, open_port, read_available
-from hardware.simulated_port import SimulatedPort
+from hardware.simulated_port import SimulatedPort, SocketPort
 from tests.helpers.listening import until
 
 # pyserial leaves a socket to the garbage collector if its peer has already gone.
@@ -19,10 +19,9 @@ pytestmark = pytest.mark.filterwarnings("ignore::ResourceWarning")
 EVERY_BYTE = bytes(range(256))
 
 
-@pytest.fixture(params=[True, False] if simulated_port._HAS_TERMINALS else [False])
-def cable(request, monkeypatch):
-    monkeypatch.setattr(simulated_port, "_HAS_TERMINALS", request.param)
-    with closing(SimulatedPort()) as cable:
+@pytest.fixture(params=list(dict.fromkeys([SimulatedPort, SocketPort])))
+def cable(request):
+    with closing(request.param()) as cable:
         yield cable
 
 

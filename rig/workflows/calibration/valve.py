@@ -17,7 +17,7 @@ from hardware.reward.config import LineConfig
 from hardware.reward.dosing import SIMULATED_CURVES, Dosing, ValveCurve, dosing, fit_valve
 from hardware.reward.line import MAX_FLUSH_S, RewardLine
 from hardware.signals import Delivery, Signal
-from hardware.wired import open_line
+from hardware.wired import open_device
 from rig.config.animal import AnimalConfig
 from rig.config.calibrations import value
 from rig.config.rigfile import RigFile
@@ -54,7 +54,8 @@ def _open(rig: RigFile, line: str | None, doses: Dosing | None) -> Iterator[Rewa
                 closing(Bench(alone, AnimalSpec(AnimalConfig(), "gaze", 0)))
             )
             port = bench.ports[rig.device_of(line)]
-        yield stack.enter_context(closing(open_line(rig, line, doses, port)))
+        device = open_device(rig, rig.device_of(line), {line: doses}, port)
+        yield stack.enter_context(closing(device)).lines[line]
 
 
 def flush(rig: RigFile, line: str | None, seconds: float) -> None:

@@ -7,7 +7,8 @@ from unittest.mock import MagicMock
 
 import pytest
 
-from hardware.desktop import win32
+from hardware import priority
+from hardware.desktop import terminal, win32
 from hardware.desktop.layout import Area, misplacement, obstruction
 from hardware.desktop.terminal import console_keys
 from hardware.desktop.win32 import Win32Window
@@ -38,6 +39,7 @@ def window(monkeypatch):
         {},
         {},
     )
+    monkeypatch.setattr(win32, "DLLS", made.dlls)
     made.on_touch = lambda *touch: made.touches.append(touch)
     made.facts = facts = SimpleNamespace(
         frame=(0, 0, 1920, 1040), style=0, cloaked=(), iconic=(), input=True, count=0
@@ -113,9 +115,9 @@ def test_a_window_that_cannot_be_seen_is_known(window, facts, why):
     assert why in trouble and bool(why) == bool(trouble)
 
 
-def test_priority_and_timers_are_raised_and_priority_is_given_back():
-    dlls = MagicMock()
-    assert win32.set_high_priority(dlls, True) and win32.set_high_priority(dlls, False)
+def test_priority_and_timers_are_raised_and_priority_is_given_back(monkeypatch):
+    monkeypatch.setattr(priority, "DLLS", dlls := MagicMock())
+    assert priority._set_high_priority(True) and priority._set_high_priority(False)
     assert [call.args[1] for call in dlls.kernel32.SetPriorityClass.call_args_list] == [0x80, 0x20]
     dlls.winmm.timeBeginPeriod.assert_called_once_with(1)
     assert list(dlls.kernel32.SetProcessInformation.call_args.args[2]._obj) == [1, 5, 0]
@@ -127,17 +129,17 @@ def key(virtual_key, scan_code, character="\0"):
     return b"".join(struct.pack("<HxxiHHHHI", 1, down, *fields) for down in (1, 0))
 
 
-def test_only_keys_that_type_something_reach_the_session_and_a_click_selects_nothing():
+def test_only_keys_that_type_something_reach_the_session_and_a_click_selects_nothing(monkeypatch):
     # The scan codes of Insert, Delete, Down, F3, F8 and F9 spell "RSP=BC".
     special = b"".join(map(key, (0x2D, 0x2E, 0x28, 0x72, 0x77, 0x78), b"RSP=BC"))
     mouse = struct.pack("<HxxhhIII", 2, 1, 1, 1, ord("r") << 16, 0)
     records = special + mouse + key(0x30, 0x0B, "à") + key(0x50, 0x19, "p")
-    dlls = MagicMock()
+    monkeypatch.setattr(terminal, "DLLS", dlls := MagicMock())
     kernel32 = dlls.kernel32
     kernel32.GetStdHandle.return_value = 8
     kernel32.GetConsoleMode = lambda _, mode: put(mode, 0x1F7)
     kernel32.GetNumberOfConsoleInputEvents = lambda _, count: put(count, len(records) // 20)
     kernel32.ReadConsoleInputW = lambda _, buffer, *__: setattr(buffer, "raw", records)
-    with console_keys(dlls) as typed:
+    with console_keys() as typed:
         assert typed() == "àp"
     assert [call.args[1] for call in kernel32.SetConsoleMode.call_args_list] == [0x1B7, 0x1F7]

@@ -262,8 +262,9 @@ def test_a_tone_behind_a_long_one_is_still_heard(sink):
 
 
 def test_no_file_or_tone_can_pass_the_rigs_cap():
-    played, quiet = [], LOUD.model_copy(update={"max_db_spl": 60})
-    speaker = Speaker(quiet, LEVEL, SimpleNamespace(play=played.append), mute_noise=False)
+    played, quiet = [], LOUD.model_copy(update={"max_db_spl": 60, "driver": "simulated"})
+    speaker = Speaker(quiet, LEVEL, mute_noise=False)
+    speaker._card = SimpleNamespace(play=played.append)
     speaker.play("square wave.wav")
     speaker.tone(1000, 0.1)
     assert [played[0].gain, played[1].rms] == pytest.approx([LEVEL.rms(60)] * 2)

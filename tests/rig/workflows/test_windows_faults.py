@@ -101,7 +101,9 @@ def test_closing_the_terminal_is_a_break_with_time_to_stop(monkeypatch, break_si
     handlers, waits = [], []
     kernel32 = SimpleNamespace(SetConsoleCtrlHandler=lambda handler, add: handlers.append(handler))
     monkeypatch.setattr(terminal, "sleep", lambda s: waits.append((s, len(break_signal))))
-    terminal.break_on_close(SimpleNamespace(kernel32=kernel32))
+    monkeypatch.setattr(terminal, "DLLS", SimpleNamespace(kernel32=kernel32))
+    monkeypatch.setattr(terminal, "sys", SimpleNamespace(platform="win32"))
+    terminal.treat_closing_as_break.__wrapped__()
     ctrl_c, ctrl_break, close = 0, 1, 2
     assert [handlers[0](ctrl_c), handlers[0](ctrl_break), waits] == [0, 0, []]
     assert handlers[0](close)
