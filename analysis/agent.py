@@ -117,8 +117,7 @@ class Agent:
         if self.model.offers == "pair" and len(options) == 2:
             self._note_pair(options)
         context = trial.get("context")
-        has_context = context is not None and _is_given(context)
-        keys = [(context, name) for name in options] if has_context else options
+        keys = [(context, name) for name in options] if _is_given(context) else options
         return self._learner.offer(keys, options, sides or _sides(len(options)))
 
     def _check(self, options: Sequence[str]) -> None:
@@ -175,8 +174,7 @@ class RunningModel:
         if choice in options and _is_given(outcome):
             self.start_block(row.get("session"), row.get("block"))
             amount: Any = row.get("graded_outcome")
-            is_graded = amount is not None and _is_given(amount)
-            reward = amount if is_graded else outcome == "reward" or outcome in _TRUE
+            reward = amount if _is_given(amount) else outcome == "reward" or outcome in _TRUE
             self._agent.learn(options, options.index(choice), reward, row, sides)
 
     def value(self, name: str, /, **columns: Any) -> float:

@@ -39,16 +39,12 @@ def rank_models(fits: pd.DataFrame, unit: Sequence[str] | None = None) -> pd.Dat
     """
     by = group_columns(fits)
     notes = list(fits.attrs.get("notes", ()))
-    fits = fits.assign(
-        _group=_numbered(fits, by), _unit=_numbered(fits, by if unit is None else unit)
-    )
-    if fits.duplicated(["_group", "model"]).any() or (
-        fits.groupby("_group")["n_trials"].nunique().max() > 1
-    ):
+    unit = by if unit is None else unit
+    fits = fits.assign(_group=_numbered(fits, by), _unit=_numbered(fits, unit))
+    groups = fits.groupby("_group")
+    if fits.duplicated(["_group", "model"]).any() or groups["n_trials"].nunique().max() > 1:
         raise InputError("Models can be ranked only on identical trials, with one fit of each.")
-    usable = (
-        fits["loglik"].notna().groupby(fits["_group"]).transform("sum") == fits["model"].nunique()
-    )
+    usable = groups["loglik"].transform("count") == fits["model"].nunique()
     if not usable.all():
         failed = ", ".join(fits.loc[fits["loglik"].isna(), "model"].unique()) or "a model"
         if not usable.any():
@@ -65,11 +61,10 @@ def rank_models(fits: pd.DataFrame, unit: Sequence[str] | None = None) -> pd.Dat
         bic=("bic", "sum"),
     )
     n = int(table["n_trials"].iloc[0])
-    in_all = fits.groupby("model")["n_parameters"].sum()
-    scores = list(zip(table["loglik"], in_all[table.index], strict=True))
-    table["pooled_bic"] = [pooled_bic(loglik, k, 1, n) for loglik, k in scores]
+    k = fits.groupby("model")["n_parameters"].sum()
+    table["pooled_bic"] = pooled_bic(table["loglik"], k, 1, n)
     table["pooled_rank"] = table["pooled_bic"].rank(method="min").astype(int)
-    table["aicc"] = [aicc(loglik, k, n) for loglik, k in scores]
+    table["aicc"] = 2 * k - 2 * table["loglik"] + 2 * k * (k + 1) / (n - k - 1).where(n > k + 1)
     bic = fits.groupby(["_unit", "model"])["bic"].sum().unstack()[table.index].to_numpy(float)
     wins = bic <= bic.min(axis=1, keepdims=True) + _TIE
     table["share_won"] = (wins / wins.sum(axis=1, keepdims=True)).mean(axis=0)
@@ -90,11 +85,6 @@ def _numbered(fits: pd.DataFrame, columns: Sequence[str]) -> Any:
 def pooled_bic(loglik: float, parameters: int, subjects: int, trials: int) -> float:
     """The BIC of Clarke et al. 2014, which charges every subject's parameters for all trials."""
     return -2 * loglik + parameters * subjects * math.log(trials)
-
-
-def aicc(loglik: float, k: int, trials: int) -> float:
-    """NaN where there are too few trials for the correction."""
-    return 2 * k - 2 * loglik + 2 * k * (k + 1) / (trials - k - 1) if trials > k + 1 else math.nan
 
 
 def model_frequencies(log_evidence: Floats) -> Floats:

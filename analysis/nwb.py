@@ -29,6 +29,7 @@ _CHUNK = 1 << 16
 _ENDS = {"start_s": "start_time", "end_s": "stop_time"}
 _EVENT_TIMES = {"t": "timestamp", "valve_open_s": "valve_open_time"}
 _MARK_COLUMNS = "timestamp", "mark", "block", "trial", "attempt"
+_RESERVED = "tags", "timeseries", "in_recording", "namespace", "neurodata_type"
 _HOLDERS = {
     "gaze": EyeTracking,
     "pupil": PupilTracking,
@@ -153,12 +154,8 @@ def _trials(recording: Recording) -> TimeIntervals | None:
     )
     if "correct" in table:
         table["correct"] = table["correct"].astype(float)
-    described = {
-        new: f"The time of the task's {old[:-2]}, in seconds."
-        if old in times
-        else f"The column {old!r} of trials.csv."
-        for old, new in names.items()
-    }
+    described = {new: f"The column {old!r} of trials.csv." for old, new in names.items()}
+    described |= {names[old]: f"The time of the task's {old[:-2]}, in seconds." for old in times}
     standard = {**names, **_ENDS, "in_recording": "in_recording"}
     described |= {new: TRIAL_COLUMNS[old] for old, new in standard.items() if old in TRIAL_COLUMNS}
     columns = [
@@ -173,16 +170,7 @@ def _column_names(
     others: Sequence[str], times: Mapping[str, str], taken: Iterable[str] = ()
 ) -> dict[str, str]:
     """Each column's name in the file. A task's may be one that NWB keeps, or HDF5 cannot hold."""
-    empty = TimeIntervals(name="trials", description="")
-    kept = {
-        *dir(empty),
-        *taken,
-        "tags",
-        "timeseries",
-        "in_recording",
-        "namespace",
-        "neurodata_type",
-    }
+    kept = {*dir(TimeIntervals(name="trials", description="")), *taken, *_RESERVED}
     wanted = {
         old: new if old in _ENDS or new not in _ENDS.values() else f"task_{new}"
         for old, new in times.items()
@@ -237,9 +225,8 @@ def _add_series(
             found.setdefault(each.kind, []).append(made)
         spaces.append((ordered, rooms))
     if found:
-        behavior = nwb.create_processing_module(
-            "behavior", "Eyes, analogue inputs, and things that moved."
-        )
+        described = "Eyes, analogue inputs, and things that moved."
+        behavior = nwb.create_processing_module("behavior", described)
         for kind, series in found.items():
             behavior.add(_HOLDERS[kind](series))
     return spaces

@@ -1,4 +1,4 @@
-"""Mapping work over the local cores or a Dask cluster, with a progress bar."""
+"""Mapping work over the local cores or a Dask cluster, and saying how far it has got."""
 
 import math
 import sys
@@ -32,7 +32,7 @@ def map_work(
     `work` and the items must pickle, and any randomness must be seeded from the item. `jobs` is
     the number of local processes: by default one per core, and with 1 the work stays in this
     process. `scheduler` is the address of a Dask scheduler, whose workers need this package.
-    `progress` labels a bar that is drawn if stderr is a terminal; None draws none. `threads` suits
+    `progress` labels a count that is shown if stderr is a terminal; None hides it. `threads` suits
     work that is mostly compiled: they take the place of local processes, and start at once.
     With `expected_s`, a guess at the processor time of all the items, the time left is shown from
     the start, and a stderr that is no terminal gets a line now and then.
@@ -40,7 +40,7 @@ def map_work(
     if jobs is not None and jobs < 1:
         raise InputError(f"The number of jobs must be at least 1, not {jobs}.")
     if scheduler is None and (jobs == 1 or len(items) < 2):
-        return _collect(map(work, items), _Progress(len(items), 1, expected_s), progress)
+        return _Progress(progress, len(items), 1, expected_s).collect(map(work, items))
 
     import joblib
 
@@ -51,7 +51,7 @@ def map_work(
         # No memory mapping: it would hand the workers read-only arrays, but only large ones.
         parallel = joblib.Parallel(return_as="generator", max_nbytes=None)
         results = parallel(joblib.delayed(work)(item) for item in items)
-        return _collect(results, _Progress(len(items), local_jobs, expected_s), progress)
+        return _Progress(progress, len(items), local_jobs, expected_s).collect(results)
 
 
 @contextmanager
@@ -82,62 +82,48 @@ def _dask(address: str) -> Iterator[None]:
 
 
 class _Progress:
-    """The results so far. As text, it says how far the work has got and how long is left."""
+    """Collects results. As text, it says how far the work has got and how long is left."""
 
-    def __init__(self, total: int, cores: int, expected_s: float | None) -> None:
-        self.total = total
+    def __init__(self, label: str | None, total: int, cores: int, expected_s: float | None) -> None:
+        self._label = label
+        self._total = total
         self._cores = cores
         self._began_s = time.monotonic()
-        self.results: list[Any] = []
-        self.whole_s = None if expected_s is None else expected_s / cores
-        """How long all of the work will probably take."""
+        self._done: list[Any] = []
+        self._whole_s = (expected_s or 0) / cores  # how long all of the work will probably take
 
-    def add(self, result: Any) -> None:
-        self.results.append(result)
-        if len(self.results) % self._cores == 0:  # results come in waves, one from each core
-            waves = math.ceil(self.total / self._cores) / (len(self.results) / self._cores)
-            self.whole_s = waves * (time.monotonic() - self._began_s)
+    def collect(self, results: Iterable[Any]) -> list[Any]:
+        terminal = sys.stderr and sys.stderr.isatty()
+        if self._label is None or not (terminal or self._whole_s):
+            return list(results)
+        from rich.console import Console
 
-    def __str__(self) -> str:
+        with Console(stderr=True).status(self) if terminal else self._lines():
+            for result in results:
+                self._done.append(result)
+                if len(self._done) % self._cores == 0:  # They come in waves, one from each core.
+                    waves = math.ceil(self._total / self._cores) / (len(self._done) / self._cores)
+                    self._whole_s = waves * (time.monotonic() - self._began_s)
+        return self._done
+
+    def __rich__(self) -> str:
         spent_s = time.monotonic() - self._began_s
-        text = f"{len(self.results)} of {self.total} done in {timedelta(seconds=round(spent_s))}"
-        if self.whole_s is None or self.whole_s < spent_s:
+        spent = timedelta(seconds=round(spent_s))
+        text = f"{self._label}: {len(self._done)} of {self._total} done in {spent}"
+        if self._whole_s <= spent_s:
             return text
-        return f"{text}, about {timedelta(seconds=math.ceil(self.whole_s - spent_s))} left"
+        return f"{text}, about {timedelta(seconds=math.ceil(self._whole_s - spent_s))} left"
 
+    @contextmanager
+    def _lines(self) -> Iterator[None]:
+        over = threading.Event()
 
-def _collect(results: Iterable[Any], progress: _Progress, label: str | None) -> list[Any]:
-    terminal = sys.stderr and sys.stderr.isatty()
-    if label is None or not (terminal or progress.whole_s):
-        return list(results)
-    with (_bar if terminal else _lines)(label, progress) as advance:
-        for result in results:
-            progress.add(result)
-            advance()
-    return progress.results
+        def report() -> None:
+            while not over.wait(_LINE_EVERY_S):
+                print(self.__rich__(), file=sys.stderr, flush=True)
 
-
-@contextmanager
-def _bar(label: str, progress: _Progress) -> Iterator[Callable[[], None]]:
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress
-
-    columns = label, BarColumn(), "{task.fields[state]}"
-    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
-        task = bar.add_task(label, total=progress.total, state=progress)
-        yield lambda: bar.advance(task)
-
-
-@contextmanager
-def _lines(label: str, progress: _Progress) -> Iterator[Callable[[], None]]:
-    over = threading.Event()
-
-    def report() -> None:
-        while not over.wait(_LINE_EVERY_S):
-            print(f"{label}: {progress}", file=sys.stderr, flush=True)
-
-    threading.Thread(target=report, daemon=True).start()
-    try:
-        yield lambda: None
-    finally:
-        over.set()
+        threading.Thread(target=report, daemon=True).start()
+        try:
+            yield
+        finally:
+            over.set()

@@ -27,14 +27,10 @@ def pulse_starts(name: str, times_s: Times, rises: NDArray[np.bool_]) -> Edges:
     """A line's rising edges. One that rests high, as behind an isolator, gives its falling ones."""
     lasted = np.diff(times_s)
     high, low = lasted[rises[:-1]], lasted[~rises[:-1]]
-    if len(high) > 4 and len(low) > 4 and _typical(high) > 5 * _typical(low):
+    # Neither a long pause nor bouncing contacts sway this quantile.
+    if min(len(high), len(low)) > 4 and np.quantile(high, 0.9) > 5 * np.quantile(low, 0.9):
         return {f"{name} (inverted)": times_s[~rises]}
     return {name: times_s[rises]} if rises.any() else {}
-
-
-def _typical(durations: Times) -> float:
-    """A duration that neither a long pause nor bouncing contacts sway."""
-    return float(np.quantile(durations, 0.9))
 
 
 def word_changes(
@@ -53,14 +49,13 @@ def word_changes(
     return np.concatenate(samples), np.concatenate(words)
 
 
-def word_edges(name: str, times_s: Times, words: NDArray[np.uint16], first_line: int = 0) -> Edges:
-    """The edges of a 16-bit word's lines. Its first value is where they start, and no edge."""
+def word_edges(bits: dict[str, int], times_s: Times, words: NDArray[np.uint16]) -> Edges:
+    """The edges of a word's lines, given each one's bit. Its first value is no edge."""
     edges: Edges = {}
     flipped = words[1:] ^ words[:-1]
-    for bit in range(16):
-        at = np.flatnonzero(flipped & (1 << bit)) + 1
-        rises = words[at] & (1 << bit) != 0
-        edges |= pulse_starts(f"{name} line {first_line + bit}", times_s[at], rises)
+    for name, bit in bits.items():
+        at = np.flatnonzero(flipped >> bit & 1) + 1
+        edges |= pulse_starts(name, times_s[at], words[at] >> bit & 1 == 1)
     return edges
 
 
@@ -70,12 +65,12 @@ def port_edges(name: str, times_s: Times, words: NDArray[np.uint16]) -> Edges:
     times_s, words = times_s[order], words[order]
     if len(words) < 2:
         return {}
-    edges = word_edges(name, times_s, words)
+    varying = int(np.bitwise_or.reduce(words ^ words[0]))
+    bits = {f"{name} line {bit}": bit for bit in range(16) if varying >> bit & 1}
+    edges = word_edges(bits, times_s, words)
     if np.mean(words[1:] == words[:-1]) > 0.01:
         # The falls were not logged, so a line that is high in two words may have risen twice.
-        varying = int(np.bitwise_or.reduce(words ^ words[0]))
-        bits = [bit for bit in range(16) if varying >> bit & 1]
-        edges = {f"{name} line {bit}": times_s[words >> bit & 1 == 1] for bit in bits}
+        edges = {line: times_s[words >> bit & 1 == 1] for line, bit in bits.items()}
     return edges | {f"{name}, {ANY_LINE}": times_s}
 
 

@@ -8,16 +8,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from analysis.alignment.edges import (
     Edges,
     Progress,
     joined,
-    pulse_starts,
     whole_records,
     word_changes,
+    word_edges,
 )
 from analysis.alignment.neo_files import neo_rawio
 
@@ -63,9 +62,5 @@ def _read_file(path: Path, progress: Progress) -> tuple[NDArray[Any], Edges]:
     edges: Edges = {}
     for levels, bits in sources:
         samples, words = word_changes(levels, partial(progress, path.name))
-        times_s = stamps.flat[samples] / float(header["sampling_rate"])
-        for name, bit in bits.items():
-            high = words >> bit & 1 == 1
-            at = np.flatnonzero(high[1:] != high[:-1]) + 1
-            edges |= pulse_starts(name, times_s[at], high[at])
+        edges |= word_edges(bits, stamps.flat[samples] / float(header["sampling_rate"]), words)
     return stamps, edges

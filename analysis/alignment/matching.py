@@ -11,17 +11,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from analysis.alignment.edges import ANY_LINE, Edges, Times
-from analysis.alignment.stretches import (
-    FEWEST_PULSES,
-    SYNC,
-    PulseKind,
-    Stretch,
-    debounced,
-    find_stretches,
-)
+from analysis.alignment.stretches import FEWEST_PULSES, SYNC, PulseKind, Stretch, find_stretches
 from analysis.errors import InputError
 from analysis.table.headers import as_flag, listing
 
+_BOUNCE_S = 0.03  # An edge this soon after another is no new pulse.
 _SAME_CLOCK_S = 0.001
 _FARTHEST_PULSE_S = 10.0  # A time with no matched pulse this near was not recorded.
 _REACH_S = 30.0  # A time with none this near has no place on the recorder's clock.
@@ -137,6 +131,10 @@ def _distances(times_s: Times, pulses_s: Times) -> Times:
     return np.array([times_s - before, padded[np.searchsorted(pulses_s, times_s) + 1] - times_s])
 
 
+def _debounced(times_s: Times) -> Times:
+    return times_s[np.diff(times_s, prepend=-np.inf) > _BOUNCE_S]
+
+
 def _rms(values: Times) -> float:
     return float(np.sqrt(np.mean(values**2)))
 
@@ -162,7 +160,7 @@ def align(
 
     A line that covers less than a quarter of the session is refused, unless `partial` is set.
     """
-    runs = [Run(run.start_s, debounced(np.sort(np.asarray(run.pulses_s, float)))) for run in runs]
+    runs = [Run(run.start_s, _debounced(np.sort(np.asarray(run.pulses_s, float)))) for run in runs]
     if kind == SYNC:
         refuse_too_few(runs)
     found = _lines_that_match(runs, edges, line, kind)
@@ -189,17 +187,15 @@ def _lines_that_match(
 ) -> list[Alignment]:
     """The lines that have most of the pulses that they should, the most exact first."""
     part = re.compile(rf"{re.escape(line)}(?!\d)" if line else "")  # Line 1 is not line 12.
-    named = {name: debounced(edges[name]) for name in edges if part.search(name)}
+    named = {name: _debounced(edges[name]) for name in edges if part.search(name)}
     if edges and not named:
-        raise PulsesNotFoundError(
-            f"The recording has no line '{line}'. It has: {_described(edges)}."
-        )
+        raise PulsesNotFoundError(f"The recording has no line '{line}'. It has: {_listed(edges)}.")
     tried = (
         Alignment(name, times, runs, [find_stretches(r.pulses_s, times, kind) for r in runs], kind)
         for name, times in named.items()
     )
     if not (found := [each for each in tried if each.matched]):
-        seen = _described({name: edges[name] for name in named}) or "none"
+        seen = _listed({name: edges[name] for name in named}) or "none"
         raise PulsesNotFoundError(
             f"This is not a recording of this session: no line carries its {kind.name}. Lines with "
             f"edges: {seen}. Check that the two belong together, and that the sync line reaches a "
@@ -222,7 +218,7 @@ def _same_clock(best: Alignment, other: Alignment) -> bool:
     return bool(len(shared) and np.median(shared) < _SAME_CLOCK_S)
 
 
-def _described(edges: Edges) -> str:
+def _listed(edges: Edges) -> str:
     busiest = sorted(edges, key=lambda name: -len(edges[name]))
     more = f", and {len(busiest) - 8} more" if len(busiest) > 8 else ""
     return ", ".join(f"{listing([name])} ({len(edges[name]):,})" for name in busiest[:8]) + more

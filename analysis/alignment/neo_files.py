@@ -23,11 +23,20 @@ def neo_rawio(path: Path) -> Any:
 
 def read_with_neo(path: Path) -> Edges:
     """Every event channel as a line."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # about spikes and signals, which are not read
+    edges: Edges = {}
+    with warnings.catch_warnings(action="ignore"):  # of spikes and signals, which are not read
         reader = _reader(path)
         reader.parse_header()
-        return _events(reader)
+        segments = reader.segment_count(0)
+        for segment in range(segments):
+            prefix = f"segment {segment + 1} " if segments > 1 else ""
+            for index, channel in enumerate(reader.header["event_channels"]):
+                stamps, *_ = reader.get_event_timestamps(0, segment, index)
+                times_s = reader.rescale_event_timestamp(stamps, "float64", index)
+                name = f"{prefix}{channel['name']}"
+                if len(times_s):
+                    edges[f"{name} #{index}" if name in edges else name] = np.sort(times_s)
+    return edges
 
 
 def _reader(path: Path) -> Any:
@@ -42,16 +51,3 @@ def _reader(path: Path) -> Any:
             "as a CSV file with a column time_s."
         )
     return kinds[0](filename=str(path))
-
-
-def _events(reader: Any) -> Edges:
-    edges: Edges = {}
-    segments = reader.segment_count(0)
-    for segment in range(segments):
-        for index, channel in enumerate(reader.header["event_channels"]):
-            stamps, *_ = reader.get_event_timestamps(0, segment, index)
-            times_s = reader.rescale_event_timestamp(stamps, "float64", index)
-            name = f"segment {segment + 1} {channel['name']}" if segments > 1 else channel["name"]
-            if len(times_s):
-                edges[f"{name} #{index}" if name in edges else str(name)] = np.sort(times_s)
-    return edges

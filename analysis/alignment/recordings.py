@@ -1,7 +1,7 @@
 """Telling which recorder made a file or folder, and reading its digital lines."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +13,7 @@ from analysis.alignment.neo_files import read_with_neo
 from analysis.alignment.open_ephys import STRUCTURE, read_open_ephys
 from analysis.alignment.spikeglx import kind_of, read_spikeglx
 from analysis.errors import InputError
-from analysis.table.cell_values import cell_of, numbers, row_of
+from analysis.table.cell_values import cell_of, numbers, row_of, unreadable
 from analysis.table.files import read_tables
 from analysis.table.headers import header_key, listing, printable
 
@@ -48,7 +48,7 @@ def read_parts(recording: str | Path, progress: Progress) -> Iterator[Edges]:
         ) from None
 
 
-def _read_recording(path: Path, progress: Progress) -> Iterator[Edges]:
+def _read_recording(path: Path, progress: Progress) -> Iterable[Edges]:
     files = [path]
     if path.is_dir():
         files = sorted(f for f in path.rglob("*") if f.name[0] != "." and f.is_file())
@@ -57,7 +57,7 @@ def _read_recording(path: Path, progress: Progress) -> Iterator[Edges]:
     elif path.suffix.lower() == ".ncs":  # Neuralynx's
         files = sorted(path.parent.glob("*.nev"))
     if structures := [file for file in files if file.name == STRUCTURE]:
-        return iter([read_open_ephys(structures)])
+        return [read_open_ephys(structures)]
     if metas := sorted({file.with_suffix(".meta") for file in files if kind_of(file)}):
         return read_spikeglx(metas, progress)
     files = [file for file in files if file.stat().st_size]
@@ -67,7 +67,7 @@ def _read_recording(path: Path, progress: Progress) -> Iterator[Edges]:
     for file, lines in found.items():
         prefix = f"{file.relative_to(path if path.is_dir() else path.parent).as_posix()} "
         edges |= {prefix + name: lines[name] for name in lines} if len(found) > 1 else lines
-    return iter([edges])
+    return [edges]
 
 
 def _read_table(path: Path) -> Edges:
@@ -83,8 +83,8 @@ def _read_table(path: Path) -> Edges:
                 f"It has: {listing(rows.columns[:-2])}."
             )
         column = rows.iloc[:, found[0]]
-        times_s, unread = numbers(column)
-        if unread.any():
+        times_s = numbers(column)
+        if (unread := unreadable(column, times_s)).any():
             raise InputError(
                 f"{row_of(rows, unread)}: time_s is '{cell_of(column, unread)}', which is not a "
                 "number. Correct the cell."

@@ -27,9 +27,7 @@ def read_spikeglx(metas: Sequence[Path], progress: Progress) -> Iterator[Edges]:
     """The cards' lines, and then the probes', whose files are vast. Each file begins at time 0."""
     metas = [meta for meta in metas if meta.with_suffix(".bin").exists()] or metas
     # A probe's lf file has the sync word of its ap file, less finely.
-    twins = {
-        meta.with_name(meta.name.replace(".ap.", ".lf.")) for meta in metas if ".ap." in meta.name
-    }
+    twins = {m.with_name(m.name.replace(".ap.", ".lf.")) for m in metas if kind_of(m) == "ap"}
     for kinds in (("nidq", "obx"), ("ap", "lf")):
         edges: Edges = {}
         for meta in metas:
@@ -45,13 +43,14 @@ def _lines(meta: Path, name: str, progress: Progress) -> Edges:
     rate_key, counts_key, digital = _KEYS[str(kind_of(meta))]
     counts = [int(count) for count in keys[counts_key].split(",")]
     channels, words = sum(counts), sum(counts[-digital:])
-    if channels != int(keys.get("nSavedChans", channels)) or not float(keys[rate_key]) > 0:
+    rate = float(keys[rate_key])
+    plausible = min(counts) >= 0 and words <= _MOST_WORDS and rate > 0
+    if not plausible or channels != int(keys.get("nSavedChans", channels)):
         raise ValueError(f"{counts_key}, nSavedChans and {rate_key} do not fit together")
-    if min(counts) < 0 or words > _MOST_WORDS:
-        raise ValueError(f"{counts_key} is {keys[counts_key]}")
     edges: Edges = {}
     rows = whole_records(meta.with_suffix(".bin"), ("<u2", (channels,)))
     for word in range(words):
         samples, values = word_changes(rows[:, word - words], partial(progress, name))
-        edges |= word_edges(name, samples / float(keys[rate_key]), values, 16 * word)
+        bits = {f"{name} line {16 * word + bit}": bit for bit in range(16)}
+        edges |= word_edges(bits, samples / rate, values)
     return edges

@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from numpy.typing import NDArray
 from scipy.ndimage import median_filter
 from scipy.spatial import KDTree
 
@@ -20,7 +19,6 @@ from analysis.alignment.edges import Times
 FEWEST_PULSES = 8  # matched, out of twice as many in a row
 _TOLERANCE_S = 0.004  # by which two measurements of an interval may differ
 _WANDER = 1e-4  # by which the drift may depart from its mean
-_BOUNCE_S = 0.03  # An edge this soon after another is no new pulse.
 _MOST_CHAINS = 500
 _SMOOTHED = 5  # pulses
 
@@ -69,19 +67,14 @@ class Stretch:
 
     def to_recorder(self, times_s: Times) -> Times:
         """The straight line, plus the wander of the nearest pulses."""
-        knots = [_smoothed(self.session_s), _smoothed(self.wander_s)]
-        return (1 + self.drift) * times_s + self.offset_s + np.interp(times_s, knots[0], knots[1])
+        wander_s = np.interp(times_s, _smoothed(self.session_s), _smoothed(self.wander_s))
+        return (1 + self.drift) * times_s + self.offset_s + wander_s
 
 
 def _smoothed(values: Times) -> Times:
     """A moving mean, over fewer values toward the ends."""
     padded = np.pad(values, _SMOOTHED // 2, constant_values=np.nan)
     return np.asarray(np.nanmean(sliding_window_view(padded, _SMOOTHED), axis=1))
-
-
-def debounced(times_s: Times) -> Times:
-    """The first of each burst of edges."""
-    return times_s[np.diff(times_s, prepend=-np.inf) > _BOUNCE_S]
 
 
 def find_stretches(pulses_s: Times, edges_s: Times, kind: PulseKind) -> list[Stretch]:
@@ -105,22 +98,18 @@ def find_stretches(pulses_s: Times, edges_s: Times, kind: PulseKind) -> list[Str
         anchors = Stretch(pulses_s[known], edges_s[(edge[chain, None] + steps).flat[at]])
         if stretch := _extended(anchors, pulses_s, edges_s):
             stretches.append(stretch)
-    return _joined(sorted(stretches, key=lambda stretch: stretch.session_s[0]))
+    return _joined(stretches)
 
 
 def _joined(stretches: list[Stretch]) -> list[Stretch]:
     """Stretches that share a match are one, whose chain a few badly timed pulses broke."""
-    joined: list[Stretch] = []
-    for stretch in stretches:
-        if joined:
-            pairs = [
-                set(zip(s.session_s, s.recorder_s, strict=True)) for s in (joined[-1], stretch)
-            ]
-            if pairs[0] & pairs[1]:
-                del joined[-1]
-                stretch = Stretch(*np.transpose(sorted(pairs[0] | pairs[1])))
-        joined.append(stretch)
-    return joined
+    joined: list[set[tuple[float, float]]] = []
+    for stretch in sorted(stretches, key=lambda stretch: stretch.session_s[0]):
+        matches = set(zip(stretch.session_s.tolist(), stretch.recorder_s.tolist(), strict=True))
+        if joined and joined[-1] & matches:
+            matches |= joined.pop()
+        joined.append(matches)
+    return [Stretch(*np.transpose(sorted(matches))) for matches in joined]
 
 
 def _chains(times_s: Times, offsets_s: Times) -> list[list[int]]:
@@ -160,14 +149,11 @@ def _filled(anchors: Stretch, pulses_s: Times, edges_s: Times) -> Stretch | None
     found = np.flatnonzero(np.abs(nearest - expected) < _TOLERANCE_S)
     if len(found) < FEWEST_PULSES:
         return None
-    found = found[_in_line(Stretch(pulses_s[found], nearest[found]).wander_s)]
+    # A stray edge may happen to lie near a lost pulse, but is out of line with its neighbours.
+    wander_s = Stretch(pulses_s[found], nearest[found]).wander_s
+    off = np.abs(wander_s - median_filter(wander_s, 9, mode="mirror"))
+    found = found[off <= max(4 * float(np.quantile(off, 0.8)), 1e-4)]
     spans = found[FEWEST_PULSES - 1 :] - found[: max(len(found) - FEWEST_PULSES + 1, 0)]
     if not np.any(spans < 2 * FEWEST_PULSES):
         return None
     return Stretch(pulses_s[found], nearest[found])
-
-
-def _in_line(wander_s: Times) -> NDArray[np.bool_]:
-    """False for a stray edge that happens to lie near a lost pulse."""
-    off = np.abs(wander_s - median_filter(wander_s, 9, mode="mirror"))
-    return np.asarray(off <= max(4 * float(np.quantile(off, 0.8)), 1e-4))

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from analysis.describe import by_column, choice_history
+from analysis.describe.by_column import accuracy, psychometric, reaction_time
+from analysis.describe.choice_history import staying, weights
 from analysis.pages import Panel, make_panel
 from analysis.table import find_column, option_columns, tidy
 
@@ -21,12 +22,8 @@ def describe(trials: pd.DataFrame, by: str | None = None, lags: int = 5) -> Iter
         trials = trials.assign(subject=trials["subject"] + ", " + trials["protocol"].fillna(""))
     free = trials[trials[option_columns(trials)].notna().sum(axis=1) != 1]
     of_column = f" by {by}" if by else ""
-    makers = {
-        ("staying", "Staying after reward and after none"): lambda: choice_history.staying(trials),
-        ("regression", "Earlier choices and rewards"): lambda: choice_history.weights(trials, lags),
-        ("accuracy", f"Accuracy{of_column}"): lambda: by_column.accuracy(free, by),
-        ("reaction-time", f"Reaction time{of_column}"): lambda: by_column.reaction_time(free, by),
-        ("psychometric", "Psychometric curve"): lambda: by_column.psychometric(free, by),
-    }
-    for (name, title), make in makers.items():
-        yield make_panel(name, title, make)
+    yield make_panel("staying", "Staying after reward and after none", lambda: staying(trials))
+    yield make_panel("regression", "Earlier choices and rewards", lambda: weights(trials, lags))
+    yield make_panel("accuracy", f"Accuracy{of_column}", lambda: accuracy(free, by))
+    yield make_panel("reaction-time", f"Reaction time{of_column}", lambda: reaction_time(free, by))
+    yield make_panel("psychometric", "Psychometric curve", lambda: psychometric(free, by))

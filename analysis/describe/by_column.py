@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
+from pandas.api.types import is_any_real_numeric_dtype
 
 from analysis.arrays import Floats
 from analysis.describe import intervals
@@ -23,10 +24,6 @@ _FITTED_LEVELS = 200
 _CURVE_MEASURES = ("value at 50%", "value at 75%", "scale", "floor", "lapse rate")
 
 
-def _is_number(column: pd.Series) -> bool:
-    return bool(column.dtype.kind in "iuf")
-
-
 def _binned(column: pd.Series, most: int, bins: int) -> pd.Series:
     """Numbers as they are or, if there are over `most`, as the means of equally filled bins."""
     if column.nunique() <= most:
@@ -35,13 +32,7 @@ def _binned(column: pd.Series, most: int, bins: int) -> pd.Series:
 
 
 def _figure(
-    trials: pd.DataFrame,
-    by: str | None,
-    values: pd.Series,
-    title: str,
-    *,
-    share: bool,
-    joined: bool = True,
+    trials: pd.DataFrame, by: str | None, values: pd.Series, title: str, line: str = "-"
 ) -> tuple[Figure, pd.DataFrame, str]:
     """The mean of `values` at each level of a column: its figure, its table and a caption."""
     column = trials[by] if by else pd.Series("all trials", trials.index)
@@ -50,7 +41,8 @@ def _figure(
     said = ""
     if column.isna().all():
         raise LeftOut(f"No trial with this measure has a value of {by}.")
-    if _is_number(column):  # A large table can bear a point for each trial of a learning curve.
+    if is_any_real_numeric_dtype(column):
+        # A large table can bear a point for each trial of a learning curve.
         level = _binned(column, np.clip(len(column) // 100, _MOST_LEVELS, 120), _BINS)
     else:
         level = column.astype("str")
@@ -59,11 +51,11 @@ def _figure(
     if (count := column.nunique()) > level.nunique():
         kept = f"only the commonest {len(labels)} are shown" if labels else "they are binned"
         said = f" As {by} has {count:,} values, {kept}."
+    share = bool(values.dropna().isin([0, 1]).all())
     rows = trials[["subject", "session"]].assign(level=level, value=values)
     table = intervals.means(rows, ["level"], share=share)
     figure, (axes,) = (new_figure if labels else quick_figure)(width_in=7, height_in=3.2)
-    styles = subject_styles(table, trials["subject"].unique())
-    draw(axes, table, "level", styles, labels=labels, joined=joined and not labels)
+    draw(axes, table, "level", trials, labels, "" if labels else line)
     axes.set(xlabel=short(by or "", 50), ylabel=title, ylim=(-0.04, 1.04) if share else None)
     legend(figure)
     if by and by not in table:
@@ -76,11 +68,11 @@ def correctness(trials: pd.DataFrame) -> tuple[pd.Series, str] | None:
     for name in trials:
         if header_key(name) in ("correct", "iscorrect", "accuracy", "acc", "corr"):
             words = {"correct": "1", "incorrect": "0", "error": "0", "wrong": "0"}
-            flags = amounts(trials[name].astype("str").str.lower().replace(words))[0]
+            flags = amounts(trials[name].astype("str").str.lower().replace(words))
             if flags.notna().any() and flags.dropna().isin([0, 1]).all():
                 return flags, f"Correct is what the column '{name}' says."
     places = [name for name in option_columns(trials) if f"p_{name}" in trials]
-    chances = pd.DataFrame({name: cell_values.numbers(trials[f"p_{name}"])[0] for name in places})
+    chances = pd.DataFrame({name: cell_values.numbers(trials[f"p_{name}"]) for name in places})
     if chances.notna().any(axis=None):
         chosen = chances.where(trials[places].eq(trials["choice"], axis=0)).max(axis=1)
     else:
@@ -109,7 +101,7 @@ def accuracy(trials: pd.DataFrame, by: str | None) -> Content:
     unknown = "The table does not say what was correct, so this is the share of rewarded trials."
     values, meaning = correct or (trials["rewarded"].astype(float), unknown)
     title = "Correct (share)" if correct else "Rewarded (share)"
-    figure, table, said = _figure(trials, by, values, title, share=True)
+    figure, table, said = _figure(trials, by, values, title)
     return Content(meaning + said, figure, table, {title: table})
 
 
@@ -119,12 +111,12 @@ def reaction_time(trials: pd.DataFrame, by: str | None) -> Content:
     name = next((n for n in ("rt_ms", *waits) if n in trials and trials[n].notna().any()), None)
     if name is None:
         raise LeftOut("There are no reaction times. If a column holds them: --column rt_ms=THEIRS")
-    values = cell_values.numbers(trials[name])[0]
+    values = cell_values.numbers(trials[name])
     meaning = f"The mean of {name}, errors included."
     if "cues_seen_before" in trials and (seen := trials["cues_seen_before"]).any():
         values = values.mask(seen)
         meaning += f" Repeats left out, as their cues had been seen: {seen.sum():,}."
-    figure, table, said = _figure(trials, by, values, "Mean reaction time (ms)", share=False)
+    figure, table, said = _figure(trials, by, values, "Mean reaction time (ms)")
     return Content(meaning + said, figure, table, {"Mean reaction time, ms": table})
 
 
@@ -134,19 +126,19 @@ def psychometric(trials: pd.DataFrame, by: str | None) -> Content:
         raise LeftOut("--by COLUMN gives it, with a column such as coherence.")
     if trials[by].nunique() < 2:
         raise LeftOut(f"The column {by} does not vary.")
-    numbers = _is_number(trials[by])
+    numbers = is_any_real_numeric_dtype(trials[by])
     order = sorted(trials[by].dropna().unique(), key=label_order) if not numbers else []
     x = trials[by].astype(float) if numbers else trials[by].map({v: i for i, v in enumerate(order)})
     with np.errstate(invalid="ignore", divide="ignore"):
         title, hits = max(_measures(trials), key=lambda m: np.nan_to_num(abs(x.corr(m[1]))))
     if not numbers and title in ("Correct", "Rewarded"):
         raise LeftOut(f"As {by} does not hold numbers, it would only repeat the accuracy figure.")
-    figure, points, said = _figure(trials, by, hits, f"{title} (share)", share=True, joined=False)
+    figure, points, said = _figure(trials, by, hits, f"{title} (share)", line="")
     if not numbers:
         return Content(f"No curve is fitted, as {by} does not hold numbers.{said}", figure, points)
     rows, flat, poor = [], [], []
     given = trials[["subject", "session"]].assign(x=_binned(x, _FITTED_LEVELS, _FITTED_LEVELS))
-    styles = subject_styles(points, trials["subject"].unique())
+    styles = subject_styles(trials)
     for subject, own in given.assign(hit=hits).dropna().groupby("subject", sort=False):
         if (curve := fit_curve(own["x"], own["hit"])) is None:
             flat.append(short(subject, 40))

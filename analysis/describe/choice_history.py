@@ -12,12 +12,12 @@ from statsmodels.discrete.discrete_model import Logit
 from analysis.arrays import Floats
 from analysis.describe import intervals
 from analysis.describe.by_column import correctness
-from analysis.describe.drawing import draw, subject_styles
+from analysis.describe.drawing import draw
 from analysis.describe.intervals import ESTIMATE
 from analysis.models.history import ChoiceHistory, encode
 from analysis.pages import GREY, Content, LeftOut, legend, quick_figure
 from analysis.psychometric import Z
-from analysis.table import WITHOUT_CHOICE
+from analysis.table.decoding import WITHOUT_CHOICE
 
 _ROWS_PER_WEIGHT = 30  # With this many in a typical session, each session is fitted alone.
 _RIDGE = 0.1  # keeps weights finite where the past decides every choice: a prior with SD 3.2
@@ -55,23 +55,14 @@ def staying(trials: pd.DataFrame) -> Content:
         raise LeftOut("No trial offers what was chosen on the trial before it.")
     table = intervals.means(rows, ["after"], share=True)
     figure, (axes,) = quick_figure(width_in=5.5, height_in=3)
-    draw(
-        axes,
-        table,
-        "after",
-        subject_styles(table, trials["subject"].unique()),
-        labels=names,
-        joined=False,
-    )
+    draw(axes, table, "after", trials, names)
     axes.set(xlabel="After", ylabel="Stays (share)", ylim=(-0.04, 1.04))
     legend(figure)
-    return Content(
+    caption = (
         "The share of choices that repeat the one before, within a block and context. A trial "
-        f"counts only if it offers that option beside another. {intervals.explained(trials)}",
-        figure,
-        table,
-        {"Staying": table},
+        f"counts only if it offers that option beside another. {intervals.explained(trials)}"
     )
+    return Content(caption, figure, table, {"Staying": table})
 
 
 def weights(trials: pd.DataFrame, lags: int) -> Content:
@@ -115,24 +106,16 @@ def weights(trials: pd.DataFrame, lags: int) -> Content:
     figure, all_axes = quick_figure(len(shown), width_in=4.5, height_in=3, titled=True)
     all_axes[-1].sharey(all_axes[0])
     for axes, name in zip(all_axes, shown, strict=True):
-        draw(
-            axes,
-            table[table["term"] == name],
-            "lag",
-            subject_styles(table, trials["subject"].unique()),
-        )
+        draw(axes, table[table["term"] == name], "lag", trials, line="-")
         axes.axhline(0, color=GREY, linewidth=0.5)
         axes.set(title=f"Choices with {name}", xlabel="Trials ago", ylabel="Weight (log odds)")
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     legend(figure)
-    return Content(
+    caption = (
         f"A logistic regression of each choice on the last {lags} in its block and context. A "
-        "weight is what an earlier choice adds to the log odds of choosing that option again. "
-        + intervals.explained(trials),
-        figure,
-        table,
-        {"Weights": table},
+        "weight is what an earlier choice adds to the log odds of choosing that option again."
     )
+    return Content(f"{caption} {intervals.explained(trials)}", figure, table, {"Weights": table})
 
 
 def _fit(x: Floats, session: NDArray[Any]) -> tuple[Floats, Floats]:

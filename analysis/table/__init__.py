@@ -6,18 +6,13 @@ docs/reference/table-formats.md lists the rest.
 """
 
 from analysis.table.blocks import block_starts
-from analysis.table.decoding import WITHOUT_CHOICE
 from analysis.table.headers import find_column, option_columns
-from analysis.table.offering import Offers, offers
+from analysis.table.offering import offers
 from analysis.table.outcomes import rewards
-from analysis.table.read_options import StimulusRule
 from analysis.table.reading import read_trials
 from analysis.table.tidying import every_source_row, stimulus_rule, tidy
 
 __all__ = [
-    "WITHOUT_CHOICE",
-    "Offers",
-    "StimulusRule",
     "block_starts",
     "every_source_row",
     "find_column",

@@ -12,17 +12,12 @@ from analysis.table.headers import printable
 
 DEEPEST = 64  # levels of structs and cells within each other
 _LONGEST_NAME = 4096
+_LONGEST_ARRAY = 10_000  # More numbers than this are a signal, and are passed over.
 _MOST_DIMENSIONS = 32
 _SMALLEST_VARIABLE = 24  # bytes: three counts
 _LARGEST_VARIABLE = 1 << 28  # A file that lacks more than this was not merely cut short.
-_NUMBERS = {
-    b"double": "f8",
-    b"single": "f4",
-    b"logical": "u1",
-    **{f"int{8 * size}".encode(): f"i{size}" for size in (1, 2, 4, 8)},
-    **{f"uint{8 * size}".encode(): f"u{size}" for size in (1, 2, 4, 8)},
-}
-_DTYPES = {name: np.dtype("<" + code) for name, code in _NUMBERS.items()}
+_DTYPES = {b"double": np.dtype("<f8"), b"single": np.dtype("<f4"), b"logical": np.dtype("u1")}
+_DTYPES |= {np.dtype(code).name.encode(): np.dtype(f"<{code}") for code in "bhiqBHIQ"}  # int8, ...
 _WRAPPERS = {b"function_handle", b"string", b"categorical"}
 _WITH_FIELDS = {  # and how many variables come before the fields
     **dict.fromkeys((b"datetime", b"tscollection"), 0),
@@ -48,11 +43,9 @@ class Bhv2Reader:
     and more numbers a flat array in MATLAB's order. Other classes are passed over, as None.
     """
 
-    def __init__(self, data: bytes | mmap, longest_array: int) -> None:
-        """An array of more than `longest_array` numbers, such as a signal, is passed over."""
+    def __init__(self, data: mmap) -> None:
         self._data = data
         self._size = len(data)
-        self._longest = longest_array
         self.at = 0
         self.encoding = "cp1252"  # Newer files name theirs.
 
@@ -68,9 +61,8 @@ class Bhv2Reader:
             if name == "FileInfo" and isinstance(value, dict):
                 if str(value.get("machinefmt")).startswith(("ieee-be", "b")):
                     raise Damaged("it is big-endian")
-                self.encoding = (
-                    "utf-8" if str(value.get("encoding")).upper() == "UTF-8" else "cp1252"
-                )
+                if str(value.get("encoding")).upper() == "UTF-8":
+                    self.encoding = "utf-8"
             yield name, value
 
     def _variable(self, depth: int) -> tuple[str, Any]:
@@ -96,7 +88,7 @@ class Bhv2Reader:
             return name, _double(data, at)[0]
         if dtype := _DTYPES.get(kind):
             self._pass(count * dtype.itemsize)
-            if not 0 < count <= self._longest:
+            if not 0 < count <= _LONGEST_ARRAY:
                 return name, None
             values = np.frombuffer(data[at : self.at], dtype)
             if kind == b"logical":
@@ -120,25 +112,18 @@ class Bhv2Reader:
     def _text(self, shape: tuple[int, ...], count: int) -> str:
         at = self.at
         self._pass(count)
-        text = self._data[at : self.at]
-        if self.encoding == "utf-8" and not text.isascii():
-            text = self._utf8(at, count)
-        decoded = text.decode(self.encoding, "replace")
+        # In UTF-8 the count is of characters, or of bytes: the one after which a variable begins.
+        wide = self.encoding == "utf-8" and not self._data[at : self.at].isascii()
+        if wide and not self._begins_variable():
+            letters = self._data[at : at + 4 * count].decode("utf-8", "surrogateescape")[:count]
+            self.at = at + len(letters.encode("utf-8", "surrogateescape"))
+        decoded = self._data[at : self.at].decode(self.encoding, "replace")
         rows = shape[0] if shape and count else 1
         return decoded if rows == 1 else " ".join(decoded[i::rows].strip() for i in range(rows))
 
-    def _utf8(self, at: int, count: int) -> bytes:
-        """The count is of characters, or of bytes. It is the one after which a variable begins."""
-        if not self._begins_variable(self.at):
-            letters = self._data[at : at + 4 * count].decode("utf-8", "surrogateescape")[:count]
-            self.at = at + len(letters.encode("utf-8", "surrogateescape"))
-        return self._data[at : self.at]
-
-    def _begins_variable(self, at: int) -> bool:
-        head = self._data[at : at + 8]
-        if len(head) < 8:
-            return not head
-        return int.from_bytes(head, "little") < 128  # the length of a MATLAB name
+    def _begins_variable(self) -> bool:
+        head = self._data[self.at : self.at + 8]  # the length of a MATLAB name, or the file's end
+        return not head or (len(head) == 8 and int.from_bytes(head, "little") < 128)
 
     def _several(self, count: int, depth: int) -> list[tuple[str, Any]]:
         self._need(count * _SMALLEST_VARIABLE)

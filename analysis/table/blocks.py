@@ -1,5 +1,6 @@
-"""Where blocks begin, and the checks that a block's rows make sense together."""
+"""Subjects, sessions, blocks and trial numbers, and the checks that they make sense together."""
 
+import re
 from collections.abc import Iterable
 
 import numpy as np
@@ -7,7 +8,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from analysis.errors import InputError
-from analysis.table.cell_values import row_of
+from analysis.table import cell_values
+from analysis.table.cell_values import NO_VALUE, cell_of, is_among, map_cells, numbers, row_of
 
 BLOCK = ["subject", "session", "block"]
 SHORTEST_RUN = 5  # Labels that come back after shorter runs than this are interleaved.
@@ -37,17 +39,67 @@ def changes(columns: Iterable[pd.api.extensions.ExtensionArray]) -> NDArray[np.b
     return np.append(True, differs)
 
 
-def _block_of(rows: pd.DataFrame, wrong: NDArray[np.bool_]) -> str:
-    row = rows.iloc[int(np.argmax(wrong))]
-    return ", ".join(f"{name} {row[name]}" for name in BLOCK)
+def read_blocks(rows: pd.DataFrame, done: pd.Series) -> None:
+    """Read subject, session, block and trial, as far as one table gives them."""
+    for name in (name for name in (*BLOCK, "trial") if name in rows):
+        rows[name] = _trial_numbers(rows, done) if name == "trial" else _labels(rows, name, done)
+        empty = rows[name].isna()
+        if empty.all():
+            del rows[name]
+        elif (done & empty).any():
+            raise InputError(
+                f"{row_of(rows, done & empty)}: {name} is empty. Fill it in on every row, since "
+                "it decides which trials belong together."
+            )
+        elif empty.any():
+            rows[name] = rows[name].ffill().bfill()
+
+
+def _trial_numbers(rows: pd.DataFrame, done: pd.Series) -> pd.Series:
+    given = rows["trial"].where(done)
+    values = numbers(given, thousands=True)
+    if (wrong := cell_values.unreadable(given, values)).any():
+        raise InputError(
+            f"{row_of(rows, wrong)}: trial is '{cell_of(given, wrong)}', which is not a number. "
+            "Correct the cell or, to number the trials in row order, add --column trial="
+        )
+    return values if done.all() else values.where(done, numbers(rows["trial"]))
+
+
+def _labels(rows: pd.DataFrame, name: str, done: pd.Series) -> pd.Series:
+    labels = map_cells(rows[name], lambda cell: cell_values.text(cell) or None)
+    if name != "subject":  # An animal may be called NA.
+        labels = labels.mask(is_among(labels, NO_VALUE))
+    worded = done & labels.notna() & numbers(labels).isna()
+    if worded.sum() == 1 and done.sum() > 10:
+        raise InputError(
+            f"{row_of(rows, worded)}: {name} is '{cell_of(labels, worded)}' on this row alone, "
+            f"and a number on all others, so it would split its {name}. Correct it."
+        )
+    return labels
+
+
+def complete_blocks(rows: pd.DataFrame) -> None:
+    """Give joined tables a subject, session and block. The last two are numbers if all are."""
+    for name, constant in (("subject", "unnamed"), ("session", "1"), ("block", "1")):
+        given = rows[name].fillna(constant) if name in rows else pd.Series(constant, rows.index)
+        # Only letter case is ignored here: sessions 1_11 and 11_1 are not the same.
+        first = {label.casefold(): label for label in reversed(given.unique().tolist())}
+        if name != "subject" and all(re.fullmatch(r"-?\d{1,18}", label) for label in first):
+            rows[name] = map_cells(given, lambda label: int(label or 0), int)
+        else:
+            rows[name] = map_cells(map_cells(given, str.casefold), first.get)
+
+
+def _block_of(rows: pd.DataFrame, wrong: pd.Series) -> str:
+    return ", ".join(f"{name} {cell_of(rows[name], wrong)}" for name in BLOCK)
 
 
 def check_blocks(rows: pd.DataFrame) -> list[str]:
     """Refuse completed trials that are doubled, out of order, or in interleaved blocks."""
     key = [*BLOCK, "trial"]
-    doubled = rows.duplicated(key).to_numpy()
-    if doubled.any():
-        again = rows.iloc[int(np.argmax(doubled))]
+    if (doubled := rows.duplicated(key)).any():
+        again = rows[doubled].iloc[0]
         raise InputError(
             f"{row_of(rows, doubled)}: duplicate trial. Trial {again['trial']} of "
             f"{_block_of(rows, doubled)} is also at "
@@ -55,28 +107,24 @@ def check_blocks(rows: pd.DataFrame) -> list[str]:
             "they are different trials, name the column that tells them apart, as in "
             "--column session=THEIRS (or subject, or block)."
         )
-    backward = (rows.groupby(BLOCK, sort=False)["trial"].diff() < 0).to_numpy()
-    if backward.any():
+    if (backward := rows.groupby(BLOCK, sort=False)["trial"].diff() < 0).any():
         raise InputError(
             f"{row_of(rows, backward)}: the trial numbers of {_block_of(rows, backward)} go "
             "backward, and the models learn in row order. Sort the rows into the order in "
             "which the trials were run."
         )
-    starts = block_starts(rows)
-    runs = rows.loc[starts, BLOCK]
-    returns = runs.duplicated().to_numpy()
-    if not returns.any():
+    starts = np.flatnonzero(block_starts(rows))
+    runs = rows.iloc[starts]
+    if not (returns := runs.duplicated(BLOCK)).any():
         return []
-    at = np.flatnonzero(starts)
-    lengths = np.diff(at, append=len(rows))[runs.duplicated(keep=False).to_numpy()]
+    lengths = np.diff(starts, append=len(rows))[runs.duplicated(BLOCK, keep=False)]
     if np.median(lengths) < SHORTEST_RUN:
-        wrong = np.arange(len(rows)) == at[returns][0]
         by_session = changes([plain(runs["session"])]).sum() > len(runs) / 2
         name = "session" if by_session else "block"
         raise InputError(
-            f"{row_of(rows, wrong)}: the {name}s are interleaved ({_block_of(rows, wrong)} comes "
-            f"back after other rows), and learning would start afresh at each change. If that "
-            f"column tells pairs or cues apart, read it as a context: --column context=THEIRS in "
+            f"{row_of(runs, returns)}: the {name}s are interleaved ({_block_of(runs, returns)} "
+            "comes back after other rows), and learning would start afresh at each change. If that "
+            "column tells pairs or cues apart, read it as a context: --column context=THEIRS in "
             f"place of --column {name}=THEIRS, or --column context={name} if that is its header. "
             "If the rows were sorted, put them back in the order in which they were run."
         )

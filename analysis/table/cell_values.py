@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Container, Set
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -27,17 +28,18 @@ YES = frozenset({"true", "t", "yes", "y", "wahr", "vrai"})
 NO = frozenset({"false", "f", "no", "n", "falsch", "faux"})
 SPREADSHEET_ERROR = re.compile(r"#(DIV/0|[A-Z]{3,7})[!?]|#{3,}|Err:\d+", re.IGNORECASE)
 _AS_PLAIN_DIGITS = {0x2212: "-"} | {wide: chr(wide - 0xFEE0) for wide in range(0xFF0B, 0xFF1A)}
+_MARKED = re.compile(r"\d\D\d")
 _GROUPED = re.compile("[1-9][0-9]?[.,' \u00a0\u202f][0-9]{3}")
 
 
 def row_of(rows: pd.DataFrame, wrong: Any) -> str:
     """The file and row of the first row for which `wrong` is true."""
-    first = int(np.argmax(np.asarray(wrong)))
+    first = np.argmax(wrong)
     return f"{rows[SOURCE].iloc[first]}, row {rows[ROW].iloc[first]}"
 
 
 def cell_of(column: pd.Series, wrong: Any) -> str:
-    return printable(column.iloc[int(np.argmax(np.asarray(wrong)))])
+    return printable(column.iloc[np.argmax(wrong)])
 
 
 def text(cell: object) -> str:
@@ -67,6 +69,15 @@ def map_cells(column: pd.Series, meaning: Callable[[Any], object], dtype: Any = 
     make = pd.array if isinstance(dtype, str) else np.array
     meanings = make([*map(meaning, distinct.tolist()), meaning("")], dtype=dtype)
     return pd.Series(meanings.take(codes), index=column.index, copy=False)
+
+
+def is_among(column: pd.Series, keys: Container[str]) -> pd.Series:
+    """Which cells are one of these words, however they are spelled."""
+    return map_cells(column, lambda cell: label_key(cell) in keys, bool)
+
+
+def is_text(column: Any) -> bool:
+    return isinstance(column.dtype, pd.StringDtype)
 
 
 def labels(
@@ -101,53 +112,43 @@ def number(cell: object) -> float:
     return value if np.isfinite(value) and "_" not in written else np.nan
 
 
-def numbers(column: pd.Series, *, thousands: bool = False) -> tuple[pd.Series, pd.Series]:
-    """A column's numbers, and which of its cells are neither a number nor empty.
-
-    With `thousands`, 1,430 among whole numbers is 1430.
-    """
+def numbers(column: pd.Series, *, thousands: bool = False) -> pd.Series:
+    """A column's finite numbers. With `thousands`, 1,430 among whole numbers is 1430."""
     if pd.api.types.is_numeric_dtype(column):
         values = column.astype(float)
-        return values.where(np.isfinite(values)), pd.Series(False, column.index)
-    codes, distinct = column.astype("str").array.factorize()
+        return values.where(np.isfinite(values))
+    codes, cells = column.astype("str").array.factorize()
+    if thousands and all(_GROUPED.fullmatch(c.strip()) for c in cells if _MARKED.search(c)):
+        cells = pd.array([re.sub(r"\D", "", c) if _MARKED.search(c) else c for c in cells], "str")
     try:  # Most columns are plain, and need no Python call for each value.
-        values = np.asarray(distinct.astype("double[pyarrow]"), float)
-        dotted = distinct[pd.Series(distinct).str.contains(".", regex=False)] if thousands else ()
-        plain = not (len(dotted) and all(map(_GROUPED.fullmatch, dotted)))
+        values = np.asarray(cells.astype("double[pyarrow]"), float)
     except ValueError:
-        plain = False
-    if plain:
-        values, unread = np.where(np.isfinite(values), values, np.nan), np.zeros(len(values), bool)
-    else:
-        cells = distinct.tolist()
-        marked = {cell for cell in cells if re.search(r"\d\D\d", cell)} if thousands else set()
-        if all(_GROUPED.fullmatch(cell.strip()) for cell in marked):
-            cells = [re.sub(r"\D", "", cell) if cell in marked else cell for cell in cells]
-        values = np.array([number(cell) for cell in cells], float)
-        unread = np.isnan(values)
-        unread[unread] = [label_key(cells[i]) not in NO_CHOICE for i in np.flatnonzero(unread)]
-    return (
-        pd.Series(np.append(values, np.nan)[codes], column.index),
-        pd.Series(np.append(unread, False)[codes], column.index),
-    )
+        values = np.array([number(cell) for cell in cells.tolist()], float)
+    return numbers(pd.Series(np.append(values, np.nan)[codes], column.index))
+
+
+def unreadable(column: pd.Series, values: pd.Series, empty: Set[str] = NO_CHOICE) -> pd.Series:
+    """Which cells gave none of these `values`, and are not a word for an empty cell either."""
+    wrong = values.isna()
+    if wrong.any():
+        wrong[wrong] = ~is_among(column[wrong], empty)
+    return wrong
 
 
 def flags(rows: pd.DataFrame, name: str) -> pd.Series:
     """A column of true and false. An empty cell is false."""
-    meanings = dict.fromkeys((*YES, "1"), 1.0) | dict.fromkeys((*NO, *NO_VALUE, "0"), 0.0)
-    values = map_cells(rows[name], lambda cell: meanings.get(label_key(cell), np.nan), float)
-    if values.isna().any():
+    if (wrong := ~is_among(rows[name], YES | NO | NO_VALUE | {"0", "1"})).any():
         raise InputError(
-            f"{row_of(rows, values.isna())}: {name} is '{cell_of(rows[name], values.isna())}', and "
+            f"{row_of(rows, wrong)}: {name} is '{cell_of(rows[name], wrong)}', and "
             "must be true or false. Correct the cell or, if the column means something else, "
             f"add --column {name}= to leave it unused."
         )
-    return values == 1
+    return is_among(rows[name], YES | {"1"})
 
 
 def natural(column: pd.Series, *, exact: bool = False) -> pd.Series:
     """A column that we only pass on: numbers or truth values if it is all such, or else text."""
-    if not isinstance(column.dtype, pd.StringDtype):
+    if not is_text(column):
         return column
     sample = [cell.strip() for cell in column.dropna().unique()[:200]]
     if sample and {cell.casefold() for cell in sample} <= {"true", "false", ""}:
@@ -158,11 +159,8 @@ def natural(column: pd.Series, *, exact: bool = False) -> pd.Series:
         cleaned = column.str.strip().str.replace(",", ".", regex=False)
         empty = cleaned.str.lower().isin(NO_VALUE)
         empty |= cleaned.str.fullmatch(SPREADSHEET_ERROR.pattern, case=False)
-        try:
+        with suppress(ValueError):
             values = cleaned.mask(empty).astype("double[pyarrow]").astype(float)
-        except ValueError:
-            pass
-        else:
             if not (values.abs() > 2**53).any():
                 return values.astype(int) if (values % 1 == 0).all() else values
     return labels(column, {}, exact=exact)

@@ -1,22 +1,46 @@
 """One table's rows, from the lab's headers and codings to ours."""
 
-import re
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
 
 import pandas as pd
 
 from analysis.errors import InputError
-from analysis.table import ambiguities, cell_values, editing, forced, places
-from analysis.table.blocks import BLOCK
-from analysis.table.cell_values import ROW, SOURCE, cell_of, label_key, map_cells, row_of
-from analysis.table.headers import as_flag, header_key, is_ours, listing, meaning, option_columns
+from analysis.table import ambiguities, cell_values, editing, headers, places
+from analysis.table.blocks import BLOCK, read_blocks
+from analysis.table.cell_values import ROW, SOURCE, cell_of, map_cells, row_of
+from analysis.table.headers import header_key, listing, meaning, option_columns
 from analysis.table.options import check_choices, read_options, read_sides
 from analysis.table.outcomes import COMPLETED, read_outcomes, read_results
-from analysis.table.read_options import ReadOptions
 
+StimulusRule = Literal["named", "per-block"]
 WITHOUT_CHOICE = "(the task has no choice)"
 _SLOWEST_IN_SECONDS = 20  # No animal's median reaction time is under 20 ms or over 20 s.
 _PROBABILITIES = ("p_left", "p_right", "p_chosen", "p_unchosen")
+_MEASURES = ("rt_ms", "block_trials", "fixation_latency_ms")
+
+
+@dataclass
+class ReadOptions:
+    """The options of `read_trials`, which its docstring explains."""
+
+    columns: Mapping[str, str] = field(default_factory=dict)
+    recode: Mapping[str, Mapping[object, object]] = field(default_factory=dict)
+    only: Mapping[str, object] = field(default_factory=dict)
+    options: str | Iterable[object] | None = None
+    graded: bool = False
+    stimuli: StimulusRule | None = None
+    training: bool = False
+    pool_simulated: bool = False
+    aborted: bool = False
+    variable: str | None = None
+    need_choices: bool = True
+
+    def __post_init__(self) -> None:
+        if self.stimuli not in (None, "named", "per-block"):
+            raise InputError(f"stimuli must be 'named' or 'per-block', not '{self.stimuli}'.")
+        self.columns = {headers.our_name(name): theirs for name, theirs in self.columns.items()}
 
 
 class Decoded(NamedTuple):
@@ -50,9 +74,6 @@ def decode(
         _undo_resaving(rows)
     if not (was_tidy and "source_row" in rows):
         rows["source_row"] = rows.index + 1
-    spoken_for = [
-        part for theirs in request.columns.values() for part in (theirs, *theirs.split("+"))
-    ]
     if "subject" not in {*rows, *request.columns} and (ids := ambiguities.subject_column(rows)):
         rows = rows.rename(columns={ids: "subject"})
         notes.append(f"Columns read: '{ids}' as subject.")
@@ -67,9 +88,8 @@ def decode(
         if not keep.any():
             return Decoded(rows[:0], notes, len(raw), editing.nothing_selected(rows, filters))
         rows = rows[keep]
-    for column in ("training", "simulated", "cues_seen_before"):
-        if column in rows:
-            rows[column] = cell_values.flags(rows, column)
+    for column in (each for each in ("training", "simulated", "cues_seen_before") if each in rows):
+        rows[column] = cell_values.flags(rows, column)
     if "training" in rows and not request.training and rows["training"].any():
         notes.append(f"Left out {rows['training'].sum():,} training rows (--training keeps them).")
         if rows["training"].all():
@@ -88,24 +108,17 @@ def decode(
     check_choices(rows, done)
     notes += read_outcomes(rows, done, graded=request.graded, ours=ours)
     notes += read_sides(rows, done)
-    _read_place(rows, done, ours=ours)
+    read_blocks(rows, done)
+    if "context" in rows:
+        rows["context"] = cell_values.labels(rows["context"], {}, cell_values.NO_VALUE, exact=ours)
+        if rows["context"].isna().all():
+            del rows["context"]
     notes += _read_measures(rows)
-    others = [column for column in rows if not is_ours(column) and column not in (SOURCE, ROW)]
+    others = [each for each in rows if not headers.is_ours(each) and each not in (SOURCE, ROW)]
     for column in {*others, "forced"} & {*rows}:
         rows[column] = cell_values.natural(rows[column], exact=ours)
     if not (ours or was_tidy) and done.any():
-        spoken = {header_key(header) for header in (*spoken_for, *filters)}
-        unused = [c for c in others if header_key(c.removesuffix("_as_given")) not in spoken]
-        # A side without its fellow was set aside. A remedy must name it as the file does.
-        lone = {f"{meaning(h)}_as_given": h for h in raw if meaning(h) in ("left", "right")}
-        lone = {aside: h for aside, h in lone.items() if aside in unused and h not in rows}
-        trials = rows[done].rename(columns=lone)
-        others, left_over = ([lone.get(c, c) for c in names] for names in (others, unused))
-        _refuse_two_readings(trials, request, others, left_over, filters)
-        if unused:
-            notes.append(
-                f"Columns not used, unless an option or a model names them: {listing(unused, 40)}."
-            )
+        notes += _check_unused(rows[done], raw.columns, others, request, filters)
     return Decoded(rows, notes, len(raw))
 
 
@@ -120,104 +133,47 @@ def _undo_resaving(rows: pd.DataFrame) -> None:
         rows[name] = map_cells(rows[name], cell_values.text).replace(["", "NA", "NaN", "nan"], None)
 
 
-def _refuse_two_readings(
-    trials: pd.DataFrame,
-    request: ReadOptions,
-    others: list[str],
-    unused: list[str],
-    filters: list[str],
-) -> None:
+def _check_unused(
+    trials: pd.DataFrame, given: pd.Index, others: list[str], request: ReadOptions, only: list[str]
+) -> list[str]:
+    """Refuse trials whose `others`, the columns that are not ours, suggest a second reading."""
+    asked = [part for each in request.columns.values() for part in (each, *each.split("+"))]
+    spoken = {header_key(header) for header in (*asked, *only)}
+    # A side without its fellow was set aside. A remedy must name it as the file does.
+    sides = {h for h in given if meaning(h) in ("left", "right") and h not in trials}
+    lone = {f"{meaning(h)}_as_given": h for h in sides if meaning(h) not in spoken}
+    trials = trials.rename(columns=lone)
+    others = [lone.get(name, name) for name in others]
+    unused = [name for name in others if header_key(name.removesuffix("_as_given")) not in spoken]
     if outcome := request.columns.get("outcome"):
         ambiguities.refuse_one_sided_outcome(trials, outcome)
     ambiguities.refuse_trial_errors(trials, unused)
     if not request.training:
         parts = [name for name in ("session", "block", "phase") if name in trials]
-        ambiguities.refuse_practice(trials, [n for n in (*unused, *parts) if n not in filters])
-    forced.refuse_coded_empty_place(trials)
+        ambiguities.refuse_practice(trials, [n for n in (*unused, *parts) if n not in only])
+    ambiguities.refuse_coded_empty_place(trials)
     if "forced" not in {*trials, *request.columns}:
-        forced.refuse_unread_forced(trials, unused)
+        ambiguities.refuse_unread_forced(trials, unused)
     if not option_columns(trials):
         if request.options is None and request.columns.get("left") != "":
             places.refuse_places_as_stimuli(trials, others)
         if "context" not in {*trials, *request.columns}:
             ambiguities.refuse_unread_context(trials, unused)
-
-
-def _read_place(rows: pd.DataFrame, done: pd.Series, *, ours: bool) -> None:
-    """Subject, session, block, trial and context, as far as the table gives them."""
-    for name in (*BLOCK, "trial"):
-        if name not in rows:
-            continue
-        if name == "trial":
-            values, unread = cell_values.numbers(rows[name].where(done), thousands=True)
-            if unread.any():
-                raise InputError(
-                    f"{row_of(rows, unread)}: trial is '{cell_of(rows[name], unread)}', which is "
-                    "not a number. Correct the cell or, to number the trials in row order, add "
-                    "--column trial="
-                )
-            rows[name] = (
-                values if done.all() else values.where(done, cell_values.numbers(rows[name])[0])
-            )
-        else:
-            rows[name] = map_cells(
-                rows[name], _subject_label if name == "subject" else _place_label
-            )
-            worded = done & rows[name].notna() & cell_values.numbers(rows[name])[0].isna()
-            if worded.sum() == 1 and done.sum() > 10:
-                raise InputError(
-                    f"{row_of(rows, worded)}: {name} is '{cell_of(rows[name], worded)}' on this "
-                    f"row alone, and a number on all others, so it would split its {name}. Correct "
-                    "it."
-                )
-        empty = rows[name].isna()
-        if empty.all():
-            del rows[name]
-        elif (done & empty).any():
-            raise InputError(
-                f"{row_of(rows, done & empty)}: {name} is empty. Fill it in on every row, since "
-                "it decides which trials belong together."
-            )
-        elif empty.any():
-            rows[name] = rows[name].ffill().bfill()
-    if "context" in rows:
-        rows["context"] = cell_values.labels(rows["context"], {}, cell_values.NO_VALUE, exact=ours)
-        if rows["context"].isna().all():
-            del rows["context"]
-
-
-def _subject_label(cell: object) -> str | None:
-    return cell_values.text(cell) or None
-
-
-def _place_label(cell: object) -> str | None:
-    return None if label_key(cell) in cell_values.NO_VALUE else cell_values.text(cell)
-
-
-def place_labels(column: pd.Series, *, keep_text: bool) -> pd.Series:
-    """Labels of subjects, sessions or blocks: whole numbers if all are, unless `keep_text`."""
-    spellings: dict[str, str] = {}
-    # Spacing is kept apart here: sessions 1_11 and 11_1 are not the same.
-    column = map_cells(column, lambda cell: spellings.setdefault(str(cell).casefold(), str(cell)))
-    if not keep_text and all(
-        re.fullmatch(r"-?\d{1,18}", label) for label in column.unique().tolist()
-    ):
-        return map_cells(column, lambda label: int(label or 0), int)
-    return column
+    note = f"Columns not used, unless an option or a model names them: {listing(unused, 40)}."
+    return [note] if unused else []
 
 
 def _read_measures(rows: pd.DataFrame) -> list[str]:
     """The columns of numbers that no plain fit needs, in which a bad cell is an empty one."""
     notes = []
-    for name in (*_PROBABILITIES, "rt_ms", "block_trials", "fixation_latency_ms"):
-        if name in rows:
-            values, unread = cell_values.numbers(rows[name], thousands=name == "rt_ms")
-            if unread.any():
-                notes.append(
-                    f"{row_of(rows, unread)}: {name} is '{cell_of(rows[name], unread)}'. Its "
-                    f"{unread.sum():,} cells that are not numbers were read as empty."
-                )
-            rows[name] = values
+    for name in (name for name in (*_PROBABILITIES, *_MEASURES) if name in rows):
+        values = cell_values.numbers(rows[name], thousands=name == "rt_ms")
+        if (unread := cell_values.unreadable(rows[name], values)).any():
+            notes.append(
+                f"{row_of(rows, unread)}: {name} is '{cell_of(rows[name], unread)}'. Its "
+                f"{unread.sum():,} cells that are not numbers were read as empty."
+            )
+        rows[name] = values
     _read_probabilities(rows)
     if "rt_ms" in rows:
         rows["rt_ms"] = rt = rows["rt_ms"].where(rows["rt_ms"] >= 0)
@@ -235,15 +191,13 @@ def _read_probabilities(rows: pd.DataFrame) -> None:
             raise InputError(
                 f"{row_of(rows, wrong)}: {name} is {cell_of(rows[name], wrong)}, which is not a "
                 "probability. Give it between 0 and 1 or, to leave the column unused, add "
-                f"{as_flag('column', f'{name}=')}"
+                f"--column {name}="
             )
         rows[name] /= scale
     if {"p_left", "p_right", "side"} <= set(rows.columns):
         left, sided = rows["side"] == "left", rows["side"].isin(["left", "right"])
         paired = sided & rows["centre"].isna() if "centre" in rows else sided
-        for name, mine, other, known in (
-            ("p_chosen", "p_left", "p_right", sided),
-            ("p_unchosen", "p_right", "p_left", paired),
-        ):
-            derived = rows[mine].where(left, rows[other]).where(known)
-            rows[name] = derived.fillna(rows[name]) if name in rows else derived
+        chosen = rows["p_left"].where(left, rows["p_right"]).where(sided)
+        unchosen = rows["p_right"].where(left, rows["p_left"]).where(paired)
+        rows["p_chosen"] = chosen.fillna(rows.get("p_chosen", chosen))
+        rows["p_unchosen"] = unchosen.fillna(rows.get("p_unchosen", unchosen))

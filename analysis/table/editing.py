@@ -6,19 +6,9 @@ import numpy as np
 import pandas as pd
 
 from analysis.errors import InputError
-from analysis.table import ambiguities, cell_values
+from analysis.table import ambiguities, cell_values, headers
 from analysis.table.cell_values import ROW, SOURCE, cell_of, label_key, map_cells, row_of
-from analysis.table.headers import (
-    as_flag,
-    find_column,
-    header_key,
-    is_ours,
-    listing,
-    mapped_columns,
-    option_columns,
-    printable,
-    recognised,
-)
+from analysis.table.headers import as_flag, header_key, listing, option_columns, printable
 from analysis.table.outcomes import amounts
 
 _TOTALS = ("total", "totals", "sum", "mean", "average")
@@ -40,26 +30,24 @@ def data_rows(raw: pd.DataFrame) -> pd.DataFrame:
     """The rows, less a last one of totals, and the headers that files joined end to end repeat."""
     if label_key(raw.iat[-1, 0]) in _TOTALS and not raw.iloc[:, 0].duplicated().iat[-1]:
         raw = raw[:-1]
-    alike = raw
-    for i, header in enumerate(raw.columns):
-        if header not in (SOURCE, ROW) and len(alike):
-            key = header_key(header)
-            column = alike.iloc[:, i]
-            if not isinstance(column.dtype, pd.StringDtype) and column.dtype != object:
-                return raw
-            alike = alike[map_cells(column, lambda cell, key=key: header_key(cell) == key, bool)]  # type: ignore[misc]
-    return raw.drop(index=alike.index) if len(alike) else raw
+    repeats = raw.drop(columns=[SOURCE, ROW])
+    for i, header in enumerate(repeats.columns):
+        cells = repeats.iloc[:, i]
+        if cells.dtype.kind != "O" or repeats.empty:
+            return raw
+        repeats = repeats[map_cells(cells, header_key) == header_key(header)]
+    return raw.drop(index=repeats.index)
 
 
 def renamed(
-    raw: pd.DataFrame, columns: Mapping[str, str], *, need_choices: bool = True
+    raw: pd.DataFrame, columns: Mapping[str, str], *, need_choices: bool
 ) -> tuple[pd.DataFrame, list[str]]:
     """The rows under our names, and a note. A column that `columns` names is kept as well."""
     source = str(raw[SOURCE].iloc[0])
     theirs = raw.drop(columns=[SOURCE, ROW])
     given = [printable(header, 1000).strip() for header in theirs.columns]
-    taken = recognised(given, columns, source)
-    mapped = {ours: mapped_columns(given, header) for ours, header in columns.items() if header}
+    taken = headers.recognised(given, columns, source)
+    mapped = {ours: headers.mapped_columns(given, name) for ours, name in columns.items() if name}
     present = {*taken.values(), *(ours for ours, places in mapped.items() if places)}
     if {"left", "right", "side"} <= present or ("outcome" in present and not need_choices):
         present.add("choice")
@@ -80,12 +68,12 @@ def renamed(
     names: dict[str, None] = {}
     for i, header in enumerate(given):
         name = taken.get(i, header)
-        while i not in taken and (is_ours(name) or name in names):
+        while i not in taken and (headers.is_ours(name) or name in names):
             name += "_as_given"
         names[name] = None
     rows = theirs.set_axis(list(names), axis=1).assign(**{SOURCE: raw[SOURCE], ROW: raw[ROW]})
     for ours, places in mapped.items():
-        parts = [list(names)[i] for i in places or ()]
+        parts = [list(names)[i] for i in places]
         rows[ours] = rows[parts[0]] if len(parts) == 1 else _summed(rows, parts)
     read = {ours: given[i] for i, ours in taken.items() if header_key(given[i]) != header_key(ours)}
     read |= {ours: columns[ours] for ours in mapped}
@@ -95,11 +83,9 @@ def renamed(
 
 def _summed(rows: pd.DataFrame, parts: list[str]) -> pd.Series:
     """The sum of columns. An empty cell adds nothing, and a row of empty cells stays empty."""
-    terms = {name: amounts(rows[name])[0] for name in parts}
+    terms = {name: amounts(rows[name]) for name in parts}
     for name, values in terms.items():
-        unread = values.isna()
-        unread[unread] = ~map_cells(rows[name][unread], label_key).isin(cell_values.MISSED)
-        if unread.any():
+        if (unread := cell_values.unreadable(rows[name], values, cell_values.MISSED)).any():
             raise InputError(
                 f"{row_of(rows, unread)}: {name} is '{cell_of(rows[name], unread)}', which cannot "
                 "be added. Correct the cell, or leave it empty."
@@ -109,7 +95,7 @@ def _summed(rows: pd.DataFrame, parts: list[str]) -> pd.Series:
 
 def _column(rows: pd.DataFrame, name: str, option: str) -> str:
     try:
-        return name if name in rows else find_column(rows.drop(columns=[SOURCE, ROW]), name)
+        return name if name in rows else headers.find_column(rows.drop(columns=[SOURCE, ROW]), name)
     except InputError as error:
         raise InputError(f"{rows[SOURCE].iloc[0]}: cannot apply --{option}. {error}") from None
 
@@ -126,7 +112,7 @@ def recode(rows: pd.DataFrame, codes: Mapping[str, Mapping[object, object]]) -> 
     for asked, pairs in codes.items():
         name = _column(rows, asked, "recode")
         to = {_key(old): "" if new is None else str(new).strip() for old, new in pairs.items()}
-        new = map_cells(rows[name], lambda cell, to=to: to.get(_key(cell)))  # type: ignore[misc]
+        new = map_cells(rows[name], _key, object).map(to).astype("str")
         if not option_columns([name]):  # An option recoded to nothing was not on offer.
             missed |= new == ""
         rows[name] = new.fillna(rows[name].astype("str")).mask(new == "")
@@ -141,8 +127,7 @@ def selected(rows: pd.DataFrame, only: Mapping[str, object]) -> tuple[pd.Series,
         names.append(name := _column(rows, asked, "only"))
         values = [value] if isinstance(value, str) or not isinstance(value, Iterable) else value
         parts = [part for v in values for part in {v, *str(v).split(",")}]
-        keys = set(map(_key, parts))
-        keep &= map_cells(rows[name], lambda cell, keys=keys: _key(cell) in keys, bool)  # type: ignore[misc]
+        keep &= map_cells(rows[name], _key, object).isin(set(map(_key, parts)))
     return keep, names
 
 

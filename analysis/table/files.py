@@ -6,9 +6,9 @@ import itertools
 import re
 import warnings
 import zipfile
-from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import charset_normalizer
 import pandas as pd
@@ -23,6 +23,9 @@ _WORKBOOKS = (".xlsx", ".xlsm")
 RECORDS = (".nwb", ".bhv2", ".mat")
 SUFFIXES = (".csv", ".tsv", ".txt", *_WORKBOOKS, *RECORDS)
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # What Excel saves, in the order in which to try them.
+# With no threshold and a short sample, the first encoding in which the file is valid wins.
+_FIRST_VALID: Any = {"threshold": 100, "steps": 1, "chunk_size": 1, "preemptive_behaviour": False}
+_AS_TEXT: Any = {"dtype": "str", "na_values": [""], "keep_default_na": False}
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x19]")
 _SEPARATORS = (",", "\t", ";", "|", " ")
 
@@ -47,30 +50,19 @@ def read_tables(path: Path, score: Score, variable: str | None = None) -> dict[s
             return _read_workbook(path, score)
         if path.suffix.lower() in RECORDS:
             return {path.stem: numbered(read_record(path, variable, score), str(path), first_row=1)}
-        return {path.stem: _read_text(path, score)}
+        return {path.stem: read_text(path.read_bytes(), path, score)}
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
-    except (csv.Error, pd.errors.ParserError) as error:
-        raise InputError(
-            f"{path} is not a regular table ({printable(str(error).strip(), 200)}). Check that "
-            "line for a stray quote or separator."
-        ) from None
-
-
-def read_trial_tables(
-    path: Path, columns: Mapping[str, str], variable: str | None = None
-) -> dict[str, pd.DataFrame]:
-    return read_tables(path, partial(header_score, columns=columns), variable)
 
 
 def read_record(
-    path: Path, variable: str | None = None, score: Score | None = None
+    path: Path, variable: str | None = None, score: Score = header_score
 ) -> pd.DataFrame:
     """The trials of a MATLAB, NWB or MonkeyLogic file. `attrs["notes"]` says what was lost."""
     if path.suffix.lower() == ".mat":
         from analysis.table.matlab import read_matlab
 
-        return read_matlab(path, score or partial(header_score, columns={}), variable)
+        return read_matlab(path, score, variable)
     if path.suffix.lower() == ".nwb":
         from analysis.table.nwb_trials import read_nwb_trials
 
@@ -90,46 +82,20 @@ def numbered(rows: pd.DataFrame, source: str, first_row: int) -> pd.DataFrame:
     return rows.assign(**{SOURCE: source, ROW: range(first_row, first_row + len(rows))})
 
 
-def as_utf8(path: Path) -> bytes:
-    """A text file, in whichever encoding a spreadsheet saved it."""
-    # With no threshold and a short sample, the first encoding in which the file is valid wins.
-    text = charset_normalizer.from_path(
-        path,
-        cp_isolation=_ENCODINGS,
-        threshold=100,
-        steps=1,
-        chunk_size=1,
-        preemptive_behaviour=False,
-    ).best()
+def read_text(content: bytes, path: Path, score: Score = header_score) -> pd.DataFrame:
+    """The table in a text file's bytes, in whichever encoding a spreadsheet saved it."""
+    text = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, **_FIRST_VALID).best()
     if text is None or _CONTROL.search(str(text)[:10_000]):
         raise InputError(
             f"{path} is not a table of text, nor named .xlsx, .mat, .nwb or .bhv2. Save it as "
             "'CSV UTF-8' or as .xlsx."
         )
-    return text.output()
-
-
-def _read_text(path: Path, score: Score) -> pd.DataFrame:
-    with io.TextIOWrapper(io.BytesIO(as_utf8(path)), encoding="utf-8-sig") as file:
-        top = list(itertools.islice(iter(partial(file.readline, 1 << 20), ""), _TOP_ROWS))
-        if not any(line.strip() for line in top):
-            raise NotTrials(f"{path} is empty. Check that it is the right file.")
-        split = {
-            (line, separator): next(
-                csv.reader([text.strip(" \n")], delimiter=separator, skipinitialspace=True), []
-            )
-            for line, text in enumerate(top)
-            for separator in _SEPARATORS
-        }
-
-        def header_rank(place: tuple[int, str]) -> tuple[bool, bool, int, int]:
-            # A title or comment may name the columns too, so spaces count only as a last resort.
-            points = 0 if top[place[0]].startswith("# ") else score(split[place])
-            filled = 0 if place[1] == " " else sum(bool(cell.strip()) for cell in split[place])
-            return points > 1 and place[1] != " ", points > 1, points, filled
-
-        line, separator = max(split, key=header_rank)
-        widths = [len(split[below, separator]) for below in range(line, len(top))]
+    file = io.TextIOWrapper(io.BytesIO(text.output()), encoding="utf-8-sig")
+    top = [line for _ in range(_TOP_ROWS) if (line := file.readline(1 << 20))]
+    if not any(line.strip() for line in top):
+        raise NotTrials(f"{path} is empty. Check that it is the right file.")
+    try:
+        line, separator, widths = _find_header(top, score)
         # Spaces leave no cell empty, so a table's rows are as wide as its header, or 1 wider.
         fitting = sum(each - widths[0] in (0, 1) for each in widths if each)
         if separator == " " and len(set(widths) - {0}) > 2 and fitting < len(widths) / 2:
@@ -141,47 +107,57 @@ def _read_text(path: Path, score: Score) -> pd.DataFrame:
             file,
             sep=r"\s+" if separator == " " else separator,
             names=range(max(widths)),
-            dtype="str",
-            na_values=[""],
-            keep_default_na=False,
             skip_blank_lines=False,
             skipinitialspace=True,
+            **_AS_TEXT,
         )
+    except (csv.Error, pd.errors.ParserError) as error:
+        raise InputError(
+            f"{path} is not a regular table ({printable(str(error).strip(), 200)}). Check that "
+            "line for a stray quote or separator."
+        ) from None
     grid.index += line
-    return _under_header(grid, str(path), len(split[line, separator]))
+    return _under_header(grid, str(path), widths[0])
+
+
+def _find_header(top: list[str], score: Score) -> tuple[int, str, list[int]]:
+    """The header's line and its separator, and how many cells the lines have from there on."""
+
+    def cells(text: str, separator: str) -> list[str]:
+        return next(csv.reader([text.strip(" \n")], delimiter=separator, skipinitialspace=True), [])
+
+    def rank(place: tuple[int, str]) -> tuple[bool, bool, int, int]:
+        # A title or comment may name the columns too, so spaces count only as a last resort.
+        text, separator = top[place[0]], place[1]
+        headers = cells(text, separator)
+        points = 0 if text.startswith("# ") else score(headers)
+        filled = 0 if separator == " " else sum(bool(header.strip()) for header in headers)
+        return points > 1 and separator != " ", points > 1, points, filled
+
+    line, separator = max(itertools.product(range(len(top)), _SEPARATORS), key=rank)
+    return line, separator, [len(cells(text, separator)) for text in top[line:]]
 
 
 def _read_workbook(path: Path, score: Score) -> dict[str, pd.DataFrame]:
     try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", module="openpyxl")  # styles that it does not know
-            sheets = pd.read_excel(
-                path,
-                sheet_name=None,
-                header=None,
-                dtype="str",
-                na_values=[""],
-                keep_default_na=False,
-                engine="openpyxl",
-            )
+        with warnings.catch_warnings(action="ignore"):  # of styles that openpyxl does not know
+            sheets = pd.read_excel(path, None, header=None, engine="openpyxl", **_AS_TEXT)
     except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError):
         raise InputError(f"{path} is not an Excel workbook. Save it again as .xlsx.") from None
     found = {}
     for name, grid in sheets.items():
         top = [row.dropna().tolist() for _, row in grid.head(_TOP_ROWS).iterrows()]
-        if top:
-            line = max(range(len(top)), key=lambda i, top=top: (score(top[i]), len(top[i])))  # type: ignore[misc]
-            found[name] = (score(top[line]), grid.iloc[line:])
+        if ranks := [(score(row), len(row)) for row in top]:
+            found[name] = max(ranks)[0], grid.iloc[ranks.index(max(ranks)) :]
     if not found:
         raise NotTrials(f"{path} is empty. Check that it is the right file.")
     best = max(points for points, _ in found.values())
-    grids = {name: grid for name, (points, grid) in found.items() if points == best}
-    return {
-        f"{path.stem} {name}" if len(grids) > 1 else path.stem: _under_header(
-            grid, f"{path}, sheet {name}", grid.shape[1]
-        )
-        for name, grid in grids.items()
+    tables = {
+        f"{path.stem} {name}": _under_header(grid, f"{path}, sheet {name}", grid.shape[1])
+        for name, (points, grid) in found.items()
+        if points == best
     }
+    return tables if len(tables) > 1 else {path.stem: tables.popitem()[1]}
 
 
 def _under_header(grid: pd.DataFrame, source: str, width: int) -> pd.DataFrame:

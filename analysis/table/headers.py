@@ -47,14 +47,9 @@ _MEANING = {header_key(ours): ours for ours in OTHER_NAMES} | {
 
 
 def meaning(header: Hashable) -> str | None:
-    """Which of our columns a header stands for, if any."""
-    return _MEANING.get(header_key(header))
-
-
-def numbered_option(header: object) -> str | None:
-    """Our spelling of a header such as `Option 2`, or None if it is no such header."""
-    found = re.fullmatch(r"option0*(\d{1,4})", header_key(header))
-    return found and f"option_{found[1]}"
+    """Which of our columns a header stands for, if any: `Option 2` stands for `option_2`."""
+    numbered = re.fullmatch(r"option0*(\d{1,4})", header_key(header))
+    return f"option_{numbered[1]}" if numbered else _MEANING.get(header_key(header))
 
 
 def option_columns(names: Iterable[object]) -> list[str]:
@@ -66,17 +61,15 @@ def option_columns(names: Iterable[object]) -> list[str]:
 
 def is_ours(name: str) -> bool:
     """Whether a column of this name has a meaning to choicerig."""
-    return name in OTHER_NAMES or name == numbered_option(name)
+    return name in OTHER_NAMES or name == meaning(name)
 
 
 def find_column(table: pd.DataFrame, name: str) -> str:
     """The column of a tidy table that a user means by `name`, however they typed it."""
-    key = header_key(name)
-    meant = [key, *(header_key(ours) for ours, others in OTHER_NAMES.items() if key in others)]
     present = {header_key(column): str(column) for column in table.columns}
-    for candidate in meant:
-        if candidate in present:
-            return present[candidate]
+    for key in map(header_key, (name, meaning(name) or name)):
+        if key in present:
+            return present[key]
     raise InputError(f"The table has no column '{name}'. It has: {listing(table.columns, 50)}.")
 
 
@@ -93,55 +86,59 @@ def printable(value: object, most: int = 60) -> str:
 
 def as_flag(name: str, value: str) -> str:
     """An option as it can be pasted into a shell."""
-    quote = (
-        "" if re.fullmatch(r"[\w=:,.+/-]+", value) else "'" if re.search('[$`!"]', value) else '"'
+    if re.fullmatch(r"[\w=:,.+/-]+", value):
+        return f"--{name} {value}"
+    return f"--{name} '{value}'" if re.search('[$`!"]', value) else f'--{name} "{value}"'
+
+
+def as_columns(**headers: str) -> str:
+    """The options that read these headers as our columns."""
+    return " ".join(as_flag("column", f"{ours}={theirs}") for ours, theirs in headers.items())
+
+
+def as_recode(name: str, codes: Mapping[str, object]) -> str:
+    """The option that rewrites these values of a column."""
+    return as_flag("recode", f"{name}:" + ",".join(f"{old}={new}" for old, new in codes.items()))
+
+
+def our_name(name: str) -> str:
+    """The NAME of --column NAME=THEIRS, in our spelling."""
+    if ours := meaning(name):
+        return ours
+    raise InputError(
+        f"'{name}' is not a column that choicerig reads. In --column NAME=THEIRS our "
+        f"name comes first, and is one of: {listing(OTHER_NAMES, 50)}, option_1, ..."
     )
-    return f"--{name} {quote}{value}{quote}"
 
 
-def checked_mapping(columns: Mapping[str, str] | None) -> dict[str, str]:
-    """The user's NAME=THEIRS pairs, with each NAME in our spelling."""
-    spelling = dict(_MEANING)
-    for name in columns or {}:
-        if option := numbered_option(name):
-            spelling[header_key(name)] = option
-        if header_key(name) not in spelling:
-            raise InputError(
-                f"'{name}' is not a column that choicerig reads. In --column NAME=THEIRS our "
-                f"name comes first, and is one of: {listing(OTHER_NAMES, 50)}, option_1, ..."
-            )
-    return {spelling[header_key(name)]: theirs for name, theirs in (columns or {}).items()}
-
-
-def header_score(cells: Sequence[object], columns: Mapping[str, str]) -> int:
+def header_score(cells: Sequence[object], asked_for: Iterable[str] = ()) -> int:
     """How many of our columns a row names. The header is the first row with the most."""
     keys = {header_key(cell) for cell in cells} - {""}
-    mapped = {header_key(part) for theirs in columns.values() for part in theirs.split("+")}
+    mapped = {header_key(part) for theirs in asked_for for part in theirs.split("+")}
     return len(keys & mapped) + len({_MEANING[key] for key in keys - mapped if key in _MEANING})
 
 
-def mapped_columns(given: Sequence[str], theirs: str) -> list[int] | None:
-    """Which headers THEIRS names: one, or several joined by +. None if it names none."""
-
-    def place(wanted: str) -> int | None:
+def mapped_columns(given: Sequence[str], theirs: str) -> list[int]:
+    """Which headers THEIRS names: one, or several joined by +. Empty if one of them is absent."""
+    places = []
+    for wanted in [theirs] if theirs in given else theirs.split("+"):
         alike = [i for i, header in enumerate(given) if header_key(header) == header_key(wanted)]
-        exact = [i for i in alike if given[i] == wanted.strip()]
-        if len(exact or alike) > 1:
+        found = [i for i in alike if given[i] == wanted.strip()] or alike
+        if not found:
+            return []
+        if len(found) > 1:
             raise InputError(
                 f"More than one column could be '{wanted}': {listing(given[i] for i in alike)}. "
                 "Rename the others."
             )
-        return next(iter(exact or alike), None)
-
-    parts = [theirs] if theirs in given else theirs.split("+")
-    places = [i for part in parts if (i := place(part)) is not None]
-    return places if len(places) == len(parts) else None
+        places += found
+    return places
 
 
 def recognised(given: Sequence[str], columns: Mapping[str, str], source: str) -> dict[int, str]:
     """Our name for each header that has one, leaving aside the names and headers in `columns`."""
     keys = [header_key(header) for header in given]
-    mapped = {i for theirs in columns.values() for i in mapped_columns(given, theirs) or ()}
+    mapped = {i for theirs in columns.values() for i in mapped_columns(given, theirs)}
     taken: dict[int, str] = {}
 
     def take(ours: str, wanted: Sequence[str]) -> None:
@@ -151,7 +148,7 @@ def recognised(given: Sequence[str], columns: Mapping[str, str], source: str) ->
         if ours == "rt_ms":  # No fit depends on it, so the likeliest will do.
             found = sorted(found, key=lambda i: wanted.index(keys[i]))[:1]
         if len(found) > 1:
-            remedy = f"Name the one to use, as in {as_flag('column', f'{ours}={given[found[0]]}')}."
+            remedy = f"Name the one to use, as in {as_columns(**{ours: given[found[0]]})}."
             if given.count(given[found[0]]) > 1:
                 remedy = "Rename all but one."
             raise InputError(
@@ -163,9 +160,9 @@ def recognised(given: Sequence[str], columns: Mapping[str, str], source: str) ->
     for ours in OTHER_NAMES:
         if ours != "rewarded" or "outcome" in taken.values():
             take(ours, [header_key(ours)])
-    for header in given:
-        if option := numbered_option(header):
-            take(option, [header_key(header)])
+    for key in keys:
+        if (option := meaning(key)) and option not in OTHER_NAMES:
+            take(option, [key])
     for ours, others in OTHER_NAMES.items():
         take(ours, others)
     if "outcome" not in {*taken.values(), *columns}:

@@ -4,6 +4,7 @@ import mmap
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from operator import sub
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,6 @@ from analysis.table.editing import NotTrials
 
 MOST_COLUMNS = 5000
 MOST_CELLS = 20_000_000
-_LONGEST_ARRAY = 10_000  # More numbers than this are a signal, and not a trial's codes.
 MOST_PER_TRIAL = 8  # A longer array in each trial is a signal, and gets no columns.
 _MOST_REPEATS = 20  # Of a code that is sent again and again, the first times are kept.
 TRIAL_NAME = re.compile(r"Trial\d+")
@@ -33,7 +33,7 @@ def read_monkeylogic(path: Path) -> pd.DataFrame:
     notes = []
     names: set[str] = set()
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-        reader = Bhv2Reader(data, _LONGEST_ARRAY)
+        reader = Bhv2Reader(data)
         whole = 0
         try:
             for name, value in reader.variables():
@@ -86,9 +86,7 @@ def _row(trial: dict[str, Any]) -> dict[str, Any]:
         row["reward_drops"] = len(starts)
         if starts:
             row["reward_start_ms"] = starts[0]
-            row["reward_open_ms"] = sum(
-                end - start for start, end in zip(starts, ends, strict=False)
-            )
+            row["reward_open_ms"] = sum(map(sub, ends, starts))
     row.update(_flattened("UserVars", trial.get("UserVars")))
     if isinstance(codes := trial.get("BehavioralCodes"), dict):
         seen: Counter[float] = Counter()

@@ -1,31 +1,40 @@
 """What each trial offered: inferred where a table does not say, and as arrays for the models."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from analysis.arrays import Flags, Integers
 from analysis.errors import InputError
 from analysis.table import cell_values
-from analysis.table.ambiguities import like_misses
 from analysis.table.blocks import block_starts
 from analysis.table.cell_values import cell_of, label_key, row_of
-from analysis.table.headers import as_flag, listing, option_columns, printable
+from analysis.table.headers import (
+    as_flag,
+    as_recode,
+    header_key,
+    listing,
+    option_columns,
+    printable,
+)
 from analysis.table.outcomes import rewards
 
 MOST_INFERRED = 100
 _SHORT_TABLE = 200
 _NEVER_CHOSEN = "(not {})"
+_REACTION = re.compile(r"rt(ms|s|\d+)?|.*(rea?ction|resp(onse)?)(time|latency|rt).*|choicert")
+_MISS_CODE = re.compile(r"0|-\d+|9+")
 
 
 class Offers(NamedTuple):
     """The options of each trial of a tidy table."""
 
     labels: list[str]
-    offered: NDArray[np.int32]  # trials x places: a number in `labels`, or -1 for an empty place
-    chosen: NDArray[np.int32]  # the place that was chosen
+    offered: Integers  # trials x places: a number in `labels`, or -1 for an empty place
+    chosen: Integers  # the place that was chosen
 
 
 def offers(trials: pd.DataFrame) -> Offers:
@@ -39,7 +48,7 @@ def offers(trials: pd.DataFrame) -> Offers:
     return Offers(labels, offered, np.argmax(offered == choice[:, None], axis=1).astype(np.int32))
 
 
-def _pairs(trials: pd.DataFrame, choice: NDArray[np.int32], labels: list[str]) -> NDArray[np.int32]:
+def _pairs(trials: pd.DataFrame, choice: Integers, labels: list[str]) -> Integers:
     """Each trial's block's two labels. Made-up partners are added to `labels`."""
     opens = block_starts(trials)
     at, block = np.flatnonzero(opens), np.cumsum(opens) - 1
@@ -79,7 +88,7 @@ def stated_options(
         raise InputError(
             f"{row_of(trials, wrong)}: the choice '{label}' is not among --options "
             f"({listing(labels)}). Add it there or, if it marks a missed trial, add "
-            f"{as_flag('recode', f'choice:{label}=')}"
+            f"{as_recode('choice', {label: ''})}"
         )
     return {f"option_{i}": label for i, label in enumerate(labels, 1)}
 
@@ -103,9 +112,8 @@ def inferred_options(trials: pd.DataFrame) -> tuple[dict[str, Any], list[str]]:
             f"choices ({listing(labels)}), and at most {MOST_INFERRED} options are inferred. Name "
             "the right column with --column choice=THEIRS, or list the options with --options."
         )
-    everywhere = counts.max() == len(labels)
-    notes = _refuse_stray_label(trials, choice, labels, used, counts, everywhere=everywhere)
-    if everywhere:
+    notes = _refuse_stray_label(trials, used, counts)
+    if counts.max() == len(labels):
         order = sorted(labels, key=lambda label: (np.nan_to_num(cell_values.number(label)), label))
         columns = {f"option_{i}": label for i, label in enumerate(order, 1)}
         return columns, [f"Every trial offers {len(order)} options: {listing(order, 20)}.", *notes]
@@ -113,40 +121,30 @@ def inferred_options(trials: pd.DataFrame) -> tuple[dict[str, Any], list[str]]:
     place_in_unit = np.arange(len(used)) - (np.cumsum(counts) - counts)[used[:, 0]]
     table[used[:, 0], place_in_unit] = np.asarray(labels, object)[used[:, 1]]
     table[counts == 1, 1] = [_NEVER_CHOSEN.format(label) for label in table[counts == 1, 0]]
-    columns = {
-        f"option_{i}": pd.Series(pd.array(place, dtype="str").take(unit), trials.index)
-        for i, place in enumerate(table.T, 1)
-    }
+    offered = pd.DataFrame(table, dtype="str").take(unit).set_axis(trials.index)
     whose = "block" if unit is block else "context of a block"
-    return columns, [
-        f"Each {whose} offers the labels that were chosen in it, up to {len(columns)}."
-    ]
+    note = f"Each {whose} offers the labels that were chosen in it, up to {table.shape[1]}."
+    return {f"option_{i + 1}": offered[i] for i in offered}, [note]
 
 
-def _labels_in(unit: NDArray[Any], choice: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+def _labels_in(unit: Integers, choice: Integers) -> tuple[Integers, Integers]:
     """Each pair of a unit and a label chosen in it, sorted, and how many labels each unit has."""
     count = choice.max() + 1
     used = np.column_stack(np.divmod(np.sort(pd.unique(unit * count + choice)), count))
     return used, np.bincount(used[:, 0])
 
 
-def _refuse_stray_label(
-    trials: pd.DataFrame,
-    choice: NDArray[Any],
-    labels: Any,
-    used: NDArray[Any],
-    counts: NDArray[Any],
-    *,
-    everywhere: bool,
-) -> list[str]:
+def _refuse_stray_label(trials: pd.DataFrame, used: Integers, counts: Integers) -> list[str]:
     """Refuse a further label that looks like a code for a miss or a typing error, or note it."""
+    choice, labels = trials["choice"].array.factorize()
+    everywhere = counts.max() == len(labels)
     times = np.bincount(choice)
     earned = rewards(trials) != 0 if "graded_outcome" in trials else rewards(trials) > 0
     unrewarded = np.bincount(choice, earned) == 0
     rare = (times <= max(1, len(choice) // 500)) & (len(choice) >= 20)
     crowded = np.bincount(used[counts[used[:, 0]] > 2, 1], minlength=len(labels))
-    reasons = like_misses(trials, choice, labels, counts.max())
-    coded = np.array(reasons) != ""
+    untimed = _without_reaction_times(trials, choice)
+    coded = _seldom_codes(labels, times, counts.max()) if untimed is None else untimed
     if everywhere:
         stray = unrewarded | rare | coded
     elif np.median(counts) <= 2:
@@ -157,21 +155,41 @@ def _refuse_stray_label(
         return []
     code = np.flatnonzero(stray)[np.argmin(times[stray])]
     label = printable(labels[code])
-    why = reasons[code] or f"is made in only {times[code]} of the trials"
+    why = f"is made in only {times[code]:,} of the trials"
+    if untimed is not None and untimed[code]:
+        why = "has no reaction time"
     if unrewarded[code]:
         why = "is never rewarded"
-    as_miss = f"If it marks a missed trial, add {as_flag('recode', f'choice:{label}=')}"
+    as_miss = f"If it marks a missed trial, add {as_recode('choice', {label: ''})}"
     # One of arms 1, 2, 3 that was tried too seldom for its lack of reward to mean anything.
     numbered = set(labels) == {str(arm + 1) for arm in range(len(labels))}
     by_chance = (1 - earned[choice != code].mean()) ** times[stray].max() > 0.05
     if everywhere and numbered and by_chance and not coded.any() and len(choice) < _SHORT_TABLE:
         return [f"The choice '{label}' {why}, but was read as an option. {as_miss}"]
-    as_option = (
-        f"add {as_flag('options', ','.join(sorted(map(printable, labels), key=label_key)))}"
-        if everywhere
-        else "give each trial's options in columns option_1, option_2, ..."
-    )
+    as_option = "give each trial's options in columns option_1, option_2, ..."
+    if everywhere:
+        listed = ",".join(sorted(map(printable, labels), key=label_key))
+        as_option = f"add {as_flag('options', listed)}"
     raise InputError(
         f"{row_of(trials, choice == code)}: the choice '{label}' {why}, and would be a further "
         f"option. {as_miss}. If it is mistyped, correct it. If it is an option, {as_option}"
     )
+
+
+def _without_reaction_times(trials: pd.DataFrame, choice: Integers) -> Flags | None:
+    """Which label has no reaction time, or always the deadline. None if the times cannot tell."""
+    name = next((name for name in trials if _REACTION.fullmatch(header_key(name))), None)
+    if name is None or (rt := cell_values.numbers(trials[name]))[rt > 0].nunique() <= 2:
+        return None
+    distinct = rt.where(rt > 0).groupby(choice).nunique().to_numpy()
+    times = np.bincount(choice)
+    untimed: Flags = ((distinct == 0) & (times > 2)) | ((distinct == 1) & (times > 10))
+    return untimed if untimed.sum() < 2 else None
+
+
+def _seldom_codes(labels: Sequence[str], times: Integers, most: int) -> Flags:
+    """Which labels are usual codes for a miss, and seldom chosen among a block's `most`."""
+    ends = {"2"} if set(labels) == set("012") else ()  # Of 0, 1 and 2, either end may be the miss.
+    usual = np.array([bool(_MISS_CODE.fullmatch(label)) or label in ends for label in labels])
+    seldom: Flags = times < times.sum() / most / (2 if most == 3 else 4)
+    return usual & seldom & bool(times.sum() >= 20)

@@ -1,13 +1,16 @@
 """The options on offer and the one chosen, as a table names them in its columns."""
 
+from itertools import combinations
+
 import pandas as pd
 
 from analysis.errors import InputError
 from analysis.table import cell_values
-from analysis.table.ambiguities import sides_recoded
-from analysis.table.cell_values import cell_of, label_key, map_cells, row_of
-from analysis.table.headers import SIDES, as_flag, listing, option_columns
-from analysis.table.places import SIDE_WORDS
+from analysis.table.cell_values import NO_CHOICE, cell_of, is_among, label_key, map_cells, row_of
+from analysis.table.headers import SIDES, as_columns, as_recode, listing, option_columns
+from analysis.table.places import SIDE_WORDS, as_places, from_left
+
+_UNPLACED = "__unplaced"
 
 
 def read_options(rows: pd.DataFrame, *, ours: bool) -> list[str]:
@@ -20,7 +23,7 @@ def read_options(rows: pd.DataFrame, *, ours: bool) -> list[str]:
     offered = set(spellings)
     by_side = "choice" not in rows
     given = rows["side" if by_side else "choice"]
-    choice = cell_values.labels(given, spellings, cell_values.NO_CHOICE - offered, exact=ours)
+    choice = cell_values.labels(given, spellings, NO_CHOICE - offered, exact=ours)
     places = {label_key(name): name for name in columns}
     places |= {word: side for word, side in SIDE_WORDS.items() if side in columns}
     chosen = {label_key(label) for label in choice.dropna().unique()}
@@ -35,9 +38,6 @@ def read_options(rows: pd.DataFrame, *, ours: bool) -> list[str]:
     return notes
 
 
-_UNPLACED = "__unplaced"
-
-
 def _keep_usable_columns(rows: pd.DataFrame, *, ours: bool) -> list[str]:
     filled = {}
     for name in option_columns(rows):
@@ -48,9 +48,8 @@ def _keep_usable_columns(rows: pd.DataFrame, *, ours: bool) -> list[str]:
     numbered = [name for name in filled if name not in SIDES]
     unused = [group[0] for group in (sides, numbered) if len(group) == 1 and not ours]
     if not unused and sides and numbered:
-        on_sides, in_numbered = (
-            pd.DataFrame(filled)[group].sum(axis=1) for group in (sides, numbered)
-        )
+        on_sides = sum(filled[name] for name in sides)
+        in_numbered = sum(filled[name] for name in numbered)
         if (both := (on_sides > 0) & (in_numbered > 0)).any():
             unused = sides if (in_numbered > on_sides)[both].any() else numbered
     for name in unused:
@@ -75,14 +74,12 @@ def check_choices(rows: pd.DataFrame, done: pd.Series) -> None:
     matches = sum((rows[name] == rows["choice"]).astype(int) for name in columns)
     if (wrong := named & ((matches == 0) | unplaced)).any():
         raise InputError(f"{row_of(rows, wrong)}: {_not_on_offer(rows, named, wrong)}")
-    for i, name in enumerate(columns):
-        for other in columns[:i]:
-            if (wrong := done & (rows[name] == rows[other])).any():
-                raise InputError(
-                    f"{row_of(rows, wrong)}: {other} and {name} are both "
-                    f"'{cell_of(rows[name], wrong)}'. Correct the row or, if there was only one "
-                    "option, empty one of the two cells."
-                )
+    for one, other in combinations(columns, 2):
+        if (wrong := done & (rows[one] == rows[other])).any():
+            raise InputError(
+                f"{row_of(rows, wrong)}: {one} and {other} are both '{cell_of(rows[one], wrong)}'. "
+                "Correct the row or, if there was only one option, empty one of the two cells."
+            )
 
 
 def _not_on_offer(rows: pd.DataFrame, named: pd.Series, wrong: pd.Series) -> str:
@@ -93,17 +90,11 @@ def _not_on_offer(rows: pd.DataFrame, named: pd.Series, wrong: pd.Series) -> str
     by_side = "side" in rows and cell_of(map_cells(rows["side"], cell_values.text), wrong) == choice
     name = "side" if by_side else "choice"
     if wrong.sum() < named.sum() / 4:
-        return (
-            f"{said} Correct the row or, if that marks a missed trial, add "
-            f"{as_flag('recode', f'{name}:{choice}=')}"
-        )
+        as_miss = as_recode(name, {choice: ""})
+        return f"{said} Correct the row or, if that marks a missed trial, add {as_miss}"
     codes = rows.loc[named, "choice"].unique()
-    unused = " ".join(f"--column {column}=" for column in columns)
-    recoded = (
-        f"{sides_recoded(name, codes)} (exchange left and right there if need be)"
-        if columns == ["left", "right"]
-        else f"--recode {name}:" + ",".join(f"CODE={column}" for column in columns[:8])
-    )
+    unused = as_columns(**dict.fromkeys(columns, ""))
+    recoded = f"{as_places(name, from_left(codes), columns[:8])} (exchange them if need be)"
     return (
         f"{said} If {listing(codes)} are keys or places, add {recoded}. If {listing(columns)} do "
         f"not name the stimuli, use {'--column choice=THEIRS ' if name == 'side' else ''}{unused}"
@@ -116,26 +107,22 @@ def read_sides(rows: pd.DataFrame, done: pd.Series) -> list[str]:
     notes = []
     if "side" in rows:
         side = map_cells(rows["side"], lambda cell: SIDE_WORDS.get(label_key(cell)))
-        given = map_cells(
-            rows["side"], lambda cell: label_key(cell) not in cell_values.NO_CHOICE, bool
-        )
-        if (odd := done & given & side.isna()).any():
+        if (odd := done & side.isna() & ~is_among(rows["side"], NO_CHOICE)).any():
             notes.append(
                 f"The 'side' column is not used: it has '{cell_of(rows['side'], odd)}', and only "
                 "left, centre and right are understood. --recode side:FROM=TO translates it."
             )
             cell_values.set_aside(rows, "side")
             side[:] = None
-    for name in SIDES:
-        if name in rows:
-            chosen = rows["choice"] == rows[name]
-            if (wrong := done & chosen & side.notna() & (side != name)).any():
-                raise InputError(
-                    f"{row_of(rows, wrong)}: side is '{cell_of(side, wrong)}', but the stimulus "
-                    f"chosen is under '{name}'. Correct the row or, if that column is not the "
-                    "side chosen, add --column side="
-                )
-            side = side.mask(chosen, name)
+    for name in (name for name in SIDES if name in rows):
+        chosen = rows["choice"] == rows[name]
+        if (wrong := done & chosen & side.notna() & (side != name)).any():
+            raise InputError(
+                f"{row_of(rows, wrong)}: side is '{cell_of(side, wrong)}', but the stimulus "
+                f"chosen is under '{name}'. Correct the row or, if that column is not the "
+                "side chosen, add --column side="
+            )
+        side = side.mask(chosen, name)
     if side[done].notna().all() and done.any():
         rows["side"] = side
     elif "side" in rows:

@@ -6,8 +6,8 @@ from numpy.typing import NDArray
 
 from analysis.errors import InputError
 from analysis.table import cell_values
-from analysis.table.cell_values import cell_of, label_key, map_cells, row_of
-from analysis.table.headers import as_flag, listing, option_columns, printable
+from analysis.table.cell_values import MISSED, cell_of, is_among, label_key, map_cells, row_of
+from analysis.table.headers import as_recode, listing, option_columns, printable
 
 COMPLETED = "completed"
 ABORTS = ("no_fixation", "broke_fixation", "no_choice", "broke_choice", "rig_fault")
@@ -16,16 +16,11 @@ _OTHER_ABORTS = (cell_values.NO_CHOICE - cell_values.NO_VALUE - {"none"}) | {
     *("nofix", "fixbreak", "fixationbreak", "brokefix", "breakfix", "breakfixation", "fault"),
     *("earlyresponse", "lateresponse", "tooearly", "incomplete", "oneoption", "nooutcome"),
 }
-_WORDS = {
-    **dict.fromkeys(
-        (*cell_values.YES, "reward", "rewarded", "win", "won", "gain", "juice", "hit"), 1.0
-    ),
-    **dict.fromkeys(
-        (*cell_values.NO, "none", "nothing", "noreward", "nonreward", "unrewarded"), 0.0
-    ),
-    **dict.fromkeys(("notrewarded", "nonrewarded", "nowin", "nojuice", "neutral"), 0.0),
-    **dict.fromkeys(("punishment", "punished", "punish", "loss", "lose", "lost"), -1.0),
-}
+_REWARDED = cell_values.YES | {"reward", "rewarded", "win", "won", "gain", "juice", "hit"}
+_UNREWARDED = cell_values.NO | {"none", "nothing", "noreward", "nonreward", "unrewarded"}
+_UNREWARDED |= {"notrewarded", "nonrewarded", "nowin", "nojuice", "neutral"}
+_PUNISHED = {"punishment", "punished", "punish", "loss", "lose", "lost"}
+_WORDS = dict.fromkeys(_REWARDED, 1) | dict.fromkeys(_UNREWARDED, 0) | dict.fromkeys(_PUNISHED, -1)
 _KINDS = pd.array(["punishment", "none", "reward"], dtype="str")
 
 
@@ -35,40 +30,36 @@ def rewards(trials: pd.DataFrame) -> NDArray[np.float64]:
     return np.asarray(trials[name], dtype=float)
 
 
-def amounts(column: pd.Series) -> tuple[pd.Series, pd.Series]:
-    """Outcomes as numbers, with 1, 0 or -1 for a word, and which of them were words."""
-    values, _ = cell_values.numbers(column)
-    worded = values.isna() & column.notna()
-    if worded.any():
-        values[worded] = map_cells(
-            column[worded], lambda c: _WORDS.get(label_key(c), np.nan), float
-        )
-    return values, worded
+def amounts(column: pd.Series) -> pd.Series:
+    """Outcomes as numbers, with 1, 0 or -1 for a word."""
+    values = cell_values.numbers(column)
+    words = column[values.isna()]
+    return values.fillna(map_cells(words, lambda word: _WORDS.get(label_key(word)), float))
 
 
 def read_results(rows: pd.DataFrame, missed: pd.Series, *, ours: bool, mapped: bool) -> None:
     """Give every attempt a `result`. In a table of `ours`, any name but `completed` is an abort."""
-    no_outcome = cell_values.numbers(rows["outcome"])[0].isna()
-    no_outcome[no_outcome] = map_cells(rows["outcome"][no_outcome], label_key).isin(
-        cell_values.MISSED
-    )
+    values = cell_values.numbers(rows["outcome"])
+    no_outcome = values.isna() & ~cell_values.unreadable(rows["outcome"], values, MISSED)
+    missed = missed | rows["choice"].isna()
     result = pd.Series(COMPLETED, index=rows.index, dtype="str")
-    stated = pd.Series(False, index=rows.index)
-    if "result" in rows:
-        keys = map_cells(rows["result"], label_key)
-        if ours or mapped or keys.isin(list(_RESULTS)).any():
-            result = map_cells(
-                rows["result"],
-                lambda cell: _RESULTS.get(label_key(cell) or COMPLETED, cell_values.text(cell)),
+    stated = False
+    if "result" in rows and (ours or mapped or is_among(rows["result"], _RESULTS).any()):
+        result = map_cells(rows["result"], _result)
+        stated = ~is_among(rows["result"], {""})
+        unknown = stated & ~is_among(rows["result"], {*_RESULTS, *_OTHER_ABORTS})
+        if not ours and (wrong := unknown & ~no_outcome & ~missed).any():
+            word = cell_of(rows["result"], wrong)
+            raise InputError(
+                f"{row_of(rows, wrong)}: the result '{word}' does not say whether the trial "
+                f"counts. If it does, add {as_recode('result', {word: COMPLETED})}. If it is an "
+                f"abort, add {as_recode('result', {word: 'aborted'})}. The unknown results are: "
+                f"{listing(rows.loc[wrong, 'result'].unique())}."
             )
-            stated = keys != ""
-            unknown = ~keys.isin(["", *_RESULTS, *_OTHER_ABORTS])
-            if not ours:
-                _refuse_unknown(rows, unknown & rows["choice"].notna() & ~no_outcome & ~missed)
-        else:
-            result = result.mask(keys.isin(cell_values.MISSED - cell_values.NO_VALUE), "no_choice")
-            cell_values.set_aside(rows, "result")
-    result = result.mask((result == COMPLETED) & (missed | rows["choice"].isna()), "no_choice")
+    elif "result" in rows:
+        missed |= is_among(rows["result"], MISSED - cell_values.NO_VALUE)
+        cell_values.set_aside(rows, "result")
+    result = result.mask((result == COMPLETED) & missed, "no_choice")
     if offers := option_columns(rows):
         alone = rows[offers].notna().sum(axis=1) == 1
         # Among choices, a trial of one option is a forced trial, and stays unless it is training.
@@ -83,52 +74,54 @@ def read_results(rows: pd.DataFrame, missed: pd.Series, *, ours: bool, mapped: b
             cell = cell_of(rows["outcome"].astype("str").fillna(""), open_ended)
             raise InputError(
                 f"{row_of(rows, open_ended)}: a choice was made but there is no outcome. If that "
-                f"means no reward, add {as_flag('recode', f'outcome:{cell}=0')}. If it means a "
-                f"missed trial, add {as_flag('recode', f'outcome:{cell}=')}"
+                f"means no reward, add {as_recode('outcome', {cell: 0})}. If it means a "
+                f"missed trial, add {as_recode('outcome', {cell: ''})}"
             )
     rows["result"] = result.mask(open_ended, "no_outcome")
 
 
-def _refuse_unknown(rows: pd.DataFrame, unknown: pd.Series) -> None:
-    if unknown.any():
-        result = cell_of(rows["result"], unknown)
-        raise InputError(
-            f"{row_of(rows, unknown)}: the result '{result}' does not say whether the trial "
-            f"counts. If it does, add {as_flag('recode', f'result:{result}=completed')}. If it is "
-            f"an abort, add {as_flag('recode', f'result:{result}=aborted')}. The unknown results "
-            f"are: {listing(rows.loc[unknown, 'result'].unique())}."
-        )
+def _result(cell: object) -> str:
+    return _RESULTS.get(label_key(cell) or COMPLETED, cell_values.text(cell))
 
 
 def read_outcomes(rows: pd.DataFrame, done: pd.Series, *, graded: bool, ours: bool) -> list[str]:
     """Set `outcome` and `rewarded`, and `graded_outcome` if it is asked for or given, in which case
     it decides the other two. Returns notes."""
     given = rows["outcome"]
-    values, worded = amounts(given)
-    values = values.where(done, 0.0)
+    worded = cell_values.numbers(given).isna()
+    values = amounts(given).where(done, 0.0)
     if values.isna().any():
-        _refuse_word(rows, values.isna(), graded=graded)
-    stated = cell_values.numbers(rows["graded_outcome"])[0] if "graded_outcome" in rows else None
-    if stated is not None and not (stated[done].notna().any() or graded):
-        del rows["graded_outcome"]
-    if graded or "graded_outcome" in rows:
-        if stated is not None:
+        _refuse_word(rows, values.isna())
+    if "graded_outcome" in rows:
+        stated = cell_values.numbers(rows["graded_outcome"]).where(done)
+        if not graded and stated.isna().all():
+            del rows["graded_outcome"]
+        else:
             if not (ours or graded) and (lacking := done & stated.isna()).any():
                 raise InputError(
                     f"{row_of(rows, lacking)}: graded_outcome has no number, though other rows do. "
                     "Fill it in or, to use the outcome there, add --graded."
                 )
-            values = stated.where(done).fillna(values if graded else (values > 0) * 1.0)
+            values = stated.fillna(values if graded else (values > 0) * 1.0)
+            graded = True
+    if graded:
         rows["graded_outcome"] = values.where(done)
     else:
         _refuse_unclear_amounts(rows, values.where(done & ~worded))
     sign = np.sign(values).astype(int)
     rows["outcome"] = _KINDS.take(sign.to_numpy() + 1)
-    _read_rewarded(rows, done, sign > 0)
+    if "rewarded" in rows:
+        said = done & ~is_among(rows["rewarded"], cell_values.NO_VALUE)
+        if (differs := said & (cell_values.flags(rows, "rewarded") != (sign > 0))).any():
+            raise InputError(
+                f"{row_of(rows, differs)}: 'outcome' and 'rewarded' disagree. Name the right one "
+                "with --column outcome=outcome or --column outcome=rewarded."
+            )
+    rows["rewarded"] = (sign > 0).astype(int)
     if not done.any():
         return []
-    if "graded_outcome" in rows:
-        low, high = rows["graded_outcome"].min(), rows["graded_outcome"].max()
+    if graded:
+        low, high = values[done].min(), values[done].max()
         return [f"Outcomes are graded: each is its own number, from {low:g} to {high:g}."]
     read_as: dict[str, dict[str, None]] = {"reward": {}, "no reward": {}}
     for row in given[done].drop_duplicates().index:
@@ -139,26 +132,18 @@ def read_outcomes(rows: pd.DataFrame, done: pd.Series, *, graded: bool, ours: bo
     return [f"Outcomes read: {note}."]
 
 
-def _refuse_word(rows: pd.DataFrame, unknown: pd.Series, *, graded: bool) -> None:
-    words = {
-        label_key(cell): printable(cell_values.text(cell))
-        for cell in rows["outcome"][unknown].unique()
-    }
+def _refuse_word(rows: pd.DataFrame, unknown: pd.Series) -> None:
+    cells = rows["outcome"][unknown].unique()
+    words = {label_key(cell): printable(cell_values.text(cell)) for cell in cells}
     word = next(iter(words.values()))
     if words.keys() <= {"correct", "incorrect", "wrong", "error"}:
-        codes = ",".join(f"{words[key]}={int(key == 'correct')}" for key in sorted(words))
-        remedy = (
-            f"If it is the feedback that was given, add {as_flag('recode', f'outcome:{codes}')}"
-        )
-    elif graded:
-        remedy = (
-            f"Write a number or, for a missed trial, add {as_flag('recode', f'outcome:{word}=')}"
-        )
+        codes = {words[key]: int(key == "correct") for key in sorted(words)}
+        remedy = f"If it is the feedback that was given, add {as_recode('outcome', codes)}"
     else:
+        reward, none, miss = (as_recode("outcome", {word: new}) for new in (1, 0, ""))
         remedy = (
-            f"If it is a reward, add {as_flag('recode', f'outcome:{word}=1')}. If it is not, add "
-            f"{as_flag('recode', f'outcome:{word}=0')}. If it marks a missed trial, add "
-            f"{as_flag('recode', f'outcome:{word}=')}"
+            f"If it is a reward, add {reward}. If it is not, add {none}. If it marks a missed "
+            f"trial, add {miss}"
         )
     raise InputError(
         f"{row_of(rows, unknown)}: the outcome '{word}' does not say whether the trial was "
@@ -188,17 +173,3 @@ def _refuse_unclear_amounts(rows: pd.DataFrame, values: pd.Series) -> None:
             f"missed trial, add --recode outcome:{rarest:.15g}="
         )
     raise InputError(f"{place}: outcomes are graded ({listing(f'{a:g}' for a in seen)}). {remedy}")
-
-
-def _read_rewarded(rows: pd.DataFrame, done: pd.Series, rewarded: pd.Series) -> None:
-    if "rewarded" in rows:
-        given = map_cells(
-            rows["rewarded"], lambda cell: label_key(cell) not in cell_values.NO_VALUE, bool
-        )
-        differs = done & given & (cell_values.flags(rows, "rewarded") != rewarded)
-        if differs.any():
-            raise InputError(
-                f"{row_of(rows, differs)}: 'outcome' and 'rewarded' disagree. Name the right one "
-                "with --column outcome=outcome or --column outcome=rewarded."
-            )
-    rows["rewarded"] = rewarded.astype(int)

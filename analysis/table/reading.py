@@ -6,17 +6,17 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
 
 from analysis.errors import InputError
 from analysis.table.cell_values import SOURCE
-from analysis.table.decoding import Decoded, decode
+from analysis.table.decoding import Decoded, ReadOptions, StimulusRule, decode
 from analysis.table.editing import NotTrials
-from analysis.table.files import SUFFIXES, count_rows, read_trial_tables
-from analysis.table.headers import listing
-from analysis.table.read_options import ReadOptions, StimulusRule
+from analysis.table.files import SUFFIXES, count_rows, read_tables
+from analysis.table.headers import header_score, listing
 from analysis.table.sessions import is_session, join_sessions
 from analysis.table.tidying import MAX_ROWS, finish, refuse_too_many
 
@@ -78,11 +78,12 @@ def _decode_files(
     """Each file's tables. One that was found in a folder and holds no trials is passed over."""
     passed_over: dict[Path, InputError] = {}
     stems = Counter(file.stem for file in files)
+    score = partial(header_score, asked_for=request.columns.values())
     tables = []
     for file in files:
         losses: list[str] = []
         try:
-            raws = read_trial_tables(file, request.columns, request.variable)
+            raws = read_tables(file, score, request.variable)
             for name, raw in raws.items():
                 losses += raw.attrs.pop("notes", ())
                 name = name if stems[file.stem] == 1 else raw[SOURCE].iloc[0]
@@ -97,9 +98,8 @@ def _decode_files(
     if passed_over and not tables:
         raise next(iter(passed_over.values()))
     if passed_over:
-        notes.append(
-            f"Passed over, as they hold no trials: {listing(f.name for f in passed_over)}."
-        )
+        names = listing(file.name for file in passed_over)
+        notes.append(f"Passed over, as they hold no trials: {names}.")
     return tables
 
 

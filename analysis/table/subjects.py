@@ -7,7 +7,7 @@ import pandas as pd
 
 from analysis.errors import InputError
 from analysis.table import cell_values
-from analysis.table.cell_values import ROW, SOURCE, label_key, row_of
+from analysis.table.cell_values import ROW, SOURCE, label_key, map_cells, row_of, text
 from analysis.table.files import read_tables
 from analysis.table.headers import OTHER_NAMES, header_key, listing
 
@@ -67,9 +67,7 @@ def _from_file(path: Path, present: list[str]) -> pd.DataFrame:
 
     spelling = {subject.casefold(): subject for subject in present}
     listed = listing(rows["subject"].dropna())
-    rows["subject"] = cell_values.map_cells(
-        rows["subject"], lambda c: spelling.get(cell_values.text(c).casefold())
-    )
+    rows["subject"] = map_cells(rows["subject"], lambda c: spelling.get(text(c).casefold()))
     rows = rows.dropna(subset="subject")
     if absent := [subject for subject in present if subject not in set(rows["subject"])]:
         raise InputError(
@@ -86,6 +84,4 @@ def _from_file(path: Path, present: list[str]) -> pd.DataFrame:
             "twice. Keep one row for each animal."
         )
     table = rows.drop(columns=[SOURCE, ROW]).set_index("subject")
-    return table.assign(
-        **{name: cell_values.natural(table[name]) for name in table if name != "group"}
-    )
+    return table.apply(cell_values.natural).assign(group=table["group"])

@@ -1,6 +1,6 @@
 """The tidy form: finishing decoded rows, and recognising a table that is tidy already."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import groupby
 from typing import Any
 
@@ -8,14 +8,12 @@ import numpy as np
 import pandas as pd
 
 from analysis.errors import InputError
-from analysis.table.blocks import BLOCK, changes, check_blocks, plain
-from analysis.table.cell_values import ROW, SOURCE, flags, labels, row_of
-from analysis.table.decoding import Decoded, decode, place_labels, written_by_us
-from analysis.table.forced import keep_only_the_choice
+from analysis.table.blocks import BLOCK, changes, check_blocks, complete_blocks, plain
+from analysis.table.cell_values import ROW, SOURCE, flags, is_text, labels, row_of
+from analysis.table.decoding import Decoded, ReadOptions, StimulusRule, decode, written_by_us
 from analysis.table.headers import SIDES, listing, option_columns
 from analysis.table.offering import inferred_options, offers, stated_options
 from analysis.table.outcomes import COMPLETED
-from analysis.table.read_options import ReadOptions, StimulusRule
 
 MAX_ROWS = 10_000_000
 ALWAYS = [*BLOCK, "trial", "choice", "rewarded", "outcome"]
@@ -54,9 +52,8 @@ def every_source_row(table: pd.DataFrame, trials: pd.DataFrame) -> pd.DataFrame:
     if len(whole) < count:  # Whole numbers and truth values are to stay such beside empty cells.
         kinds = {"i": "Int64", "b": "boolean"}
         whole = whole.astype({n: kinds[t.kind] for n, t in whole.dtypes.items() if t.kind in kinds})
-    return whole.reindex(pd.RangeIndex(1, count + 1, name="source_row")).reset_index()[
-        table.columns
-    ]
+    whole = whole.reindex(pd.RangeIndex(1, count + 1, name="source_row"))
+    return whole.reset_index()[table.columns]
 
 
 def tidy(table: pd.DataFrame, *, stimuli: StimulusRule | None = None, **how: Any) -> pd.DataFrame:
@@ -97,11 +94,11 @@ def _is_tidy(table: pd.DataFrame) -> bool:
     bare = pd.DataFrame(table, copy=False)
     options = option_columns(bare.columns)
     column = {name: plain(bare[name]) for name in (*_CHECKED, *options) if name in bare.columns}
-    for name in ("subject", "choice", "outcome", "context"):
-        if name in column and not _is_text(column[name]):
-            return False
+    words = [column[name] for name in ("subject", "choice", "outcome", "context") if name in column]
+    if not all(is_text(cells) and not cells.isna().any() for cells in words):
+        return False
     trial, rewarded = column["trial"], column["rewarded"]
-    if trial.dtype != np.int64 or rewarded.dtype != np.int64:
+    if not trial.dtype == rewarded.dtype == np.int64:
         return False
     if not np.array_equal(rewarded, column["outcome"] == "reward"):
         return False
@@ -113,11 +110,8 @@ def _is_tidy(table: pd.DataFrame) -> bool:
         amount = column["graded_outcome"]
         if amount.dtype != float or np.isnan(amount).any() or np.any((amount > 0) != rewarded):
             return False
-    if "simulated" in column and not table.attrs.get("pool_simulated"):
-        simulated = np.asarray(column["simulated"])
-        if np.any(simulated != simulated[0]):
-            return False
-    if "stimulus_rule" in column and len(pd.unique(column["stimulus_rule"])) > 1:
+    uniform = ["stimulus_rule", *([] if table.attrs.get("pool_simulated") else ["simulated"])]
+    if any(len(pd.unique(column[name])) > 1 for name in uniform if name in column):
         return False
     starts = changes(column[name] for name in BLOCK)
     if not np.all((trial[1:] > trial[:-1]) | starts[1:]):
@@ -135,7 +129,7 @@ def _is_tidy(table: pd.DataFrame) -> bool:
 
 
 def _choices_are_on_offer(column: Mapping[str, Any], options: Sequence[str]) -> bool:
-    if not all(isinstance(column[name].dtype, pd.StringDtype) for name in options):
+    if not all(is_text(column[name]) for name in options):
         return False
     chosen = {name: column["choice"] == column[name] for name in options}
     if np.any(sum(chosen.values()) != 1):
@@ -145,15 +139,9 @@ def _choices_are_on_offer(column: Mapping[str, Any], options: Sequence[str]) -> 
     return not any(np.any(chosen[n] & (column["side"] != n)) for n in SIDES if n in chosen)
 
 
-def _is_text(cells: pd.api.extensions.ExtensionArray) -> bool:
-    return isinstance(cells.dtype, pd.StringDtype) and not cells.isna().any()
-
-
-def finish(
-    tables: Sequence[Decoded], first_notes: Iterable[str], request: ReadOptions
-) -> pd.DataFrame:
+def finish(tables: Sequence[Decoded], notes: list[str], request: ReadOptions) -> pd.DataFrame:
     """Join decoded tables, check them as a whole, and put them in the tidy form."""
-    notes = [*first_notes, *(note for table in tables for note in table.notes)]
+    notes = [*notes, *(note for table in tables for note in table.notes)]
     before = np.cumsum([0, *(table.source_rows for table in tables)])
     parts = [
         table.rows.assign(source_row=table.rows["source_row"] + offset)
@@ -169,9 +157,7 @@ def finish(
             seen = contexts if name == "context" else spellings
             part[name] = labels(part[name], seen, exact=written_by_us(part))
     rows = pd.concat(parts, ignore_index=True)
-    for name, constant in (("subject", "unnamed"), ("session", "1"), ("block", "1")):
-        given = rows[name].fillna(constant) if name in rows else pd.Series(constant, rows.index)
-        rows[name] = place_labels(given, keep_text=name == "subject")
+    complete_blocks(rows)
     notes += _keep_simulated_apart(rows, request.pool_simulated)
     if "context" in rows:
         rows["context"] = rows["context"].fillna("none")
@@ -197,11 +183,9 @@ def finish(
     if not request.aborted:
         rows = rows[done]
     if not any(" completed trials" in note for note in notes):
-        notes.append(
-            f"{done.sum():,} completed trials; {(~done).sum():,} rows "
-            + ("not completed" if request.aborted else "left out")
-            + (f" ({reasons})." if reasons else ".")
-        )
+        fate = "not completed" if request.aborted else "left out"
+        why = f" ({reasons})" if reasons else ""
+        notes.append(f"{done.sum():,} completed trials; {(~done).sum():,} rows {fate}{why}.")
 
     rest = [name for name in rows.columns if name not in (*ALWAYS, SOURCE, ROW)]
     trials = rows[[*ALWAYS, *rest]].reset_index(drop=True)
@@ -226,9 +210,8 @@ def _number_trials(rows: pd.DataFrame, done: pd.Series) -> None:
 
 
 def _keep_simulated_apart(rows: pd.DataFrame, pool_simulated: bool) -> list[str]:
-    for name in ("training", "simulated", "cues_seen_before"):
-        if name in rows:
-            rows[name] = rows[name].astype("boolean").fillna(False).astype(bool)
+    for name in {"training", "simulated", "cues_seen_before"} & {*rows}:
+        rows[name] = rows[name].astype("boolean").fillna(False).astype(bool)
     if "simulated" not in rows or not rows["simulated"].any():
         return []
     simulated = rows["simulated"]
@@ -290,8 +273,10 @@ def _complete_options(
         raise InputError(
             f"{rows[SOURCE].iloc[0]} names its options in {listing(columns)}. Leave out --options."
         )
-    if forced.any():
-        keep_only_the_choice(rows, forced)
+    for name in option_columns(rows) if forced.any() else ():
+        absent = forced & (rows[name] != rows["choice"])  # A forced trial offers only its choice.
+        for other in {name, f"p_{name}", "p_unchosen"} & {*rows}:
+            rows[other] = rows[other].mask(absent)
     if "side" in rows and rows.loc[done, "side"].isna().any():
         del rows["side"]
     if rule is not None:
