@@ -16,8 +16,9 @@ _LONGEST_ARRAY = 10_000  # More numbers than this are a signal, and are passed o
 _MOST_DIMENSIONS = 32
 _SMALLEST_VARIABLE = 24  # bytes: three counts
 _LARGEST_VARIABLE = 1 << 28  # A file that lacks more than this was not merely cut short.
-_DTYPES = {b"double": np.dtype("<f8"), b"single": np.dtype("<f4"), b"logical": np.dtype("u1")}
-_DTYPES |= {np.dtype(code).name.encode(): np.dtype(f"<{code}") for code in "bhiqBHIQ"}  # int8, ...
+_CODES = {b"double": "f8", b"single": "f4", b"logical": "u1"}
+_CODES |= {np.dtype(code).name.encode(): code for code in "bhiqBHIQ"}  # int8 to uint64
+_DTYPES = {name: np.dtype(f"<{code}") for name, code in _CODES.items()}
 _WRAPPERS = {b"function_handle", b"string", b"categorical"}
 _WITH_FIELDS = {  # and how many variables come before the fields
     **dict.fromkeys((b"datetime", b"tscollection"), 0),

@@ -139,12 +139,13 @@ def _check_unused(
     """Refuse trials whose `others`, the columns that are not ours, suggest a second reading."""
     asked = [part for each in request.columns.values() for part in (each, *each.split("+"))]
     spoken = {header_key(header) for header in (*asked, *only)}
-    # A side without its fellow was set aside. A remedy must name it as the file does.
-    sides = {h for h in given if meaning(h) in ("left", "right") and h not in trials}
-    lone = {f"{meaning(h)}_as_given": h for h in sides if meaning(h) not in spoken}
-    trials = trials.rename(columns=lone)
-    others = [lone.get(name, name) for name in others]
     unused = [name for name in others if header_key(name.removesuffix("_as_given")) not in spoken]
+    note = f"Columns not used, unless an option or a model names them: {listing(unused, 40)}."
+    # A side without its fellow was set aside. A remedy must name it as the file does.
+    lone = {f"{meaning(h)}_as_given": h for h in given if meaning(h) in ("left", "right")}
+    lone = {aside: h for aside, h in lone.items() if aside in unused and h not in trials}
+    trials = trials.rename(columns=lone)
+    others, unused = ([lone.get(name, name) for name in names] for names in (others, unused))
     if outcome := request.columns.get("outcome"):
         ambiguities.refuse_one_sided_outcome(trials, outcome)
     ambiguities.refuse_trial_errors(trials, unused)
@@ -159,7 +160,6 @@ def _check_unused(
             places.refuse_places_as_stimuli(trials, others)
         if "context" not in {*trials, *request.columns}:
             ambiguities.refuse_unread_context(trials, unused)
-    note = f"Columns not used, unless an option or a model names them: {listing(unused, 40)}."
     return [note] if unused else []
 
 

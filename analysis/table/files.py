@@ -2,11 +2,11 @@
 
 import csv
 import io
-import itertools
 import re
 import warnings
 import zipfile
 from collections.abc import Callable, Sequence
+from itertools import islice, product
 from pathlib import Path
 from typing import Any
 
@@ -91,7 +91,7 @@ def read_text(content: bytes, path: Path, score: Score = header_score) -> pd.Dat
             "'CSV UTF-8' or as .xlsx."
         )
     file = io.TextIOWrapper(io.BytesIO(text.output()), encoding="utf-8-sig")
-    top = [line for _ in range(_TOP_ROWS) if (line := file.readline(1 << 20))]
+    top = list(islice(iter(lambda: file.readline(1 << 20), ""), _TOP_ROWS))
     if not any(line.strip() for line in top):
         raise NotTrials(f"{path} is empty. Check that it is the right file.")
     try:
@@ -134,7 +134,7 @@ def _find_header(top: list[str], score: Score) -> tuple[int, str, list[int]]:
         filled = 0 if separator == " " else sum(bool(header.strip()) for header in headers)
         return points > 1 and separator != " ", points > 1, points, filled
 
-    line, separator = max(itertools.product(range(len(top)), _SEPARATORS), key=rank)
+    line, separator = max(product(range(len(top)), _SEPARATORS), key=rank)
     return line, separator, [len(cells(text, separator)) for text in top[line:]]
 
 

@@ -191,5 +191,5 @@ def _seldom_codes(labels: Sequence[str], times: Integers, most: int) -> Flags:
     """Which labels are usual codes for a miss, and seldom chosen among a block's `most`."""
     ends = {"2"} if set(labels) == set("012") else ()  # Of 0, 1 and 2, either end may be the miss.
     usual = np.array([bool(_MISS_CODE.fullmatch(label)) or label in ends for label in labels])
-    seldom: Flags = times < times.sum() / most / (2 if most == 3 else 4)
-    return usual & seldom & bool(times.sum() >= 20)
+    seldom = (times < times.sum() / most / (2 if most == 3 else 4)) & (times.sum() >= 20)
+    return np.asarray(usual & seldom)

@@ -48,8 +48,8 @@ def _keep_usable_columns(rows: pd.DataFrame, *, ours: bool) -> list[str]:
     numbered = [name for name in filled if name not in SIDES]
     unused = [group[0] for group in (sides, numbered) if len(group) == 1 and not ours]
     if not unused and sides and numbered:
-        on_sides = sum(filled[name] for name in sides)
-        in_numbered = sum(filled[name] for name in numbered)
+        on_sides = pd.DataFrame(filled)[sides].sum(axis=1)
+        in_numbered = pd.DataFrame(filled)[numbered].sum(axis=1)
         if (both := (on_sides > 0) & (in_numbered > 0)).any():
             unused = sides if (in_numbered > on_sides)[both].any() else numbered
     for name in unused:
