@@ -178,7 +178,8 @@ def correct(
 
 
 def keep(
-    animal: Animal,
+    subject_id: Id,
+    booth: DataRig,
     protocol: ProtocolName,
     values: list[str] | None = argument(
         "[KEY=VALUE]...", "For one stage, write STAGE.KEY=VALUE.", None
@@ -188,7 +189,8 @@ def keep(
     """Keep settings for an animal's sessions of a protocol, or list those that are kept."""
     from rig.workflows import keep_settings
 
-    print(keep_settings.keep(animal, protocol, parse_edits(values), clear=clear))
+    animal = _find(subject_id, booth)
+    print(keep_settings.keep(animal, protocol, parse_edits(values), booth, clear=clear))
 
 
 def show(

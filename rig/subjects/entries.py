@@ -19,7 +19,6 @@ _WEIGHT_JUMP = 0.2
 _MOST_ML_PER_KG = 150.0
 _MOST_ML = 1000.0
 _LONG_AGO_DAYS = 31
-_PER_KG = {"ml/kg": 1.0, "ml/kg/day": 1.0, "ml": 1.0}
 
 
 def _question(confirm: Confirm, doubt: str) -> None:
@@ -122,7 +121,7 @@ def read_details(
         "species": str.strip,
         "sex": parsing.sex,
         "date_of_birth": lambda text: parsing.past_day(text).isoformat(),
-        "minimum_ml_per_kg": lambda text: parsing.amount(text, "a daily minimum", _PER_KG, 1, 200),
+        "minimum_ml_per_kg": lambda text: _minimum(text, confirm),
         "baseline_weight_kg": lambda text: _weight_kg(text, known_kg, confirm),
         "max_weight_loss_percent": lambda text: parsing.amount(
             text, "a weight-loss limit", {"%": 1.0}, 1, 50
@@ -144,6 +143,14 @@ def set_details(
         raise UserError("A phase or stage begins with the next session, so leave out --date.")
     subject.record("set", **details, **_dated(day, confirm))
     return details
+
+
+def _minimum(text: str, confirm: Confirm) -> float:
+    units = {"ml/kg": 1.0, "ml/kg/day": 1.0, "ml": 1.0}
+    ml_per_kg = parsing.amount(text, "a daily minimum", units, 1, 200)
+    if not 10 <= ml_per_kg <= 100:
+        _question(confirm, f"{ml_per_kg:g} mL/kg is an unusual daily minimum.")
+    return ml_per_kg
 
 
 def _phase(text: str, confirm: Confirm) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+from hardware.errors import DeviceError
 from rig import events as ev
 from rig.config.files import suggest
 from rig.config.protocol import Protocol, Tasks, load_protocol
@@ -14,19 +15,31 @@ from rig.errors import UserError
 from rig.session import journal, log
 from rig.session.folder import read_setup
 from rig.subjects import registry
+from rig.subjects.history import read_history
 from rig.subjects.registry import Subject
+from rig.task.files import TaskFiles
 from rig.task.settings import REWARD_SIZES, overlay
+from rig.workflows.session_setup import next_setup, rehearsed
 
 
-def keep(subject: Subject, name: str, values: Mapping[str, Any], *, clear: bool = False) -> str:
-    """Check and record more settings, after clearing if asked. Returns a line on what is kept."""
+def keep(
+    subject: Subject, name: str, values: Mapping[str, Any], rig: RigFile, *, clear: bool = False
+) -> str:
+    """Record more settings, if they would run on this rig. Returns a line on what is kept."""
     protocol, _ = load_protocol(name)
     known = _keys(protocol)
     if key := next((key for key in values if key not in known), None):
         raise UserError(f"{protocol.name} has no setting '{key}'.{suggest(key, known)}")
     if values or clear:
         settings = _merged({} if clear else subject.kept_settings(protocol.name), values)
-        load_protocol(name, kept=lambda _: settings)
+        edited, tasks = load_protocol(name, kept=lambda _: settings)
+        files = TaskFiles(protocol.folder)
+        try:
+            for stage in (each for each in edited.stages if each not in protocol.stages):
+                setup = next_setup(edited, tasks, rig, read_history(subject), files, seed=1)
+                rehearsed(setup.model_copy(update={"stage": stage.name}), tasks, files)
+        except (UserError, DeviceError) as error:
+            raise UserError(f"Nothing was kept, since rig {rig.name} refuses it. {error}") from None
         subject.record("keep", protocol=protocol.name, settings=settings)
     return _kept_line(subject, protocol.name)
 

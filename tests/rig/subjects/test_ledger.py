@@ -9,8 +9,10 @@ from rig.session import journal
 from rig.session.folder import read_setup
 from rig.subjects import registry
 from rig.subjects.ledger import closing_line, read_ledger, record_calibration_reward
+from rig.workflows import launch
 from tests.helpers.commands import attempt, rig_file, succeed
-from tests.helpers.sessions import SHORT, completed, forget, virtual
+from tests.helpers.motion_examples import write_example
+from tests.helpers.sessions import SHORT, completed, forget, trials, virtual
 
 
 @pytest.fixture(autouse=True)
@@ -76,6 +78,22 @@ def test_fluid_adds_up_across_sessions_and_rigs_and_unknown_fluid_pays_no_debt(t
     assert "not counting 0.09 mL" in said
     animal("give", said.split(" give m ")[1].split()[0])
     assert "No top-up is owed" in closing_line(animal.subject)
+
+
+def test_what_a_killed_attempt_gave_counts_and_its_repeat_pays_again(tmp_path):
+    protocol = write_example(tmp_path / "lab", "viewing")
+    size = {"blocks": 1, "block_trials": 1, "rig": {"gaze.rate_hz": 120}}
+    folder = virtual(tmp_path, protocol, **size)
+    undisturbed_ml = completed(folder).reward_ml.sum()
+    lines = (folder / journal.NAME).read_text().splitlines(keepends=True)
+    orders = [n for n, line in enumerate(lines) if line.startswith('{"event":"reward"')]
+    (folder / journal.NAME).write_text("".join(lines[: orders[3] + 1]))
+    forget(folder)
+    rows = trials(launch.resume(folder))
+    assert list(rows.result) == ["rig_fault", "completed"]
+    assert list(rows.reward_ml) == pytest.approx([0.4, undisturbed_ml])
+    day = Technician(tmp_path, "m").day()
+    assert (day.confirmed_ml, day.unknown_ml) == pytest.approx((0.3 + undisturbed_ml, 0.1))
 
 
 def test_a_calibration_reward_counts_only_once_it_is_confirmed(monkey):
@@ -145,6 +163,8 @@ def test_a_weight_is_read_as_people_type_it(monkey, typed):
         (("give", "20", "--date", "2999-01-01"), "future"),
         (("give", "20", "--date", "2020-01-01"), "days ago"),
         (("give",), "--free-water"),
+        (("set", "--minimum-ml-per-kg", "200"), "unusual daily minimum"),
+        (("set", "--minimum-ml-per-kg", "2"), "unusual daily minimum"),
         (("set", "--max-weight-loss-percent", "0.15"), "1 to 50"),
         (("set", "--phase", "after_surgey"), "'after_surgery'"),
         (("set", "--phase", "=cmd()"), "cannot name a phase"),
@@ -160,6 +180,8 @@ def test_a_doubtful_entry_is_not_recorded(monkey, arguments, cause):
 def test_a_doubted_value_is_recorded_on_insistence(monkey):
     monkey("weigh", 6, "--yes")
     assert monkey.day().weight_kg == 6
+    monkey("set", "--minimum-ml-per-kg", 200, "--yes")
+    assert monkey.day().minimum_ml == 1200
 
 
 @pytest.mark.parametrize("typed", ["after surgery", "After-Surgery", "AfterSurgery", "post-op"])

@@ -2,12 +2,14 @@
 
 import pytest
 
+from rig.config.files import bundled
 from rig.config.rigfile import load_rig
 from rig.engine.inputs import Operator
 from rig.errors import UserError
 from rig.session.folder import read_setup
 from rig.subjects import registry
 from rig.workflows import keep_settings
+from tests.helpers.commands import attempt, succeed
 from tests.helpers.sessions import SHORT, run_arguments, running, virtual
 
 
@@ -34,14 +36,41 @@ def test_a_stages_edits_are_offered_for_that_stage_and_the_reward_for_all(tmp_pa
 
 def test_a_bad_value_is_refused_and_what_was_kept_stays(tmp_path):
     (animal := registry.simulated(tmp_path, "m")).record("set", seed=1)
-    keep_settings.keep(animal, "costa2016", {"reward_ml": 0.1})
+    rig = load_rig("virtual", tmp_path)
+    keep_settings.keep(animal, "costa2016", {"reward_ml": 0.1}, rig)
     for bad, why in (({"reward_mll": 1}, "reward_ml"), ({"hold_min_s": 5}, "over hold_max_s")):
         with pytest.raises(UserError, match=why):
-            keep_settings.keep(animal, "costa2016", bad)
+            keep_settings.keep(animal, "costa2016", bad, rig)
     assert animal.kept_settings("costa2016") == {"reward_ml": 0.1}
-    keep_settings.keep(animal, "costa2016", {"reward_s": 0.2})
+    keep_settings.keep(animal, "costa2016", {"reward_s": 0.2}, rig)
     assert animal.kept_settings("costa2016") == {"reward_s": 0.2}
-    assert keep_settings.keep(animal, "costa2016", {}, clear=True).endswith("nothing")
+    assert keep_settings.keep(animal, "costa2016", {}, rig, clear=True).endswith("nothing")
+
+
+@pytest.mark.parametrize(
+    ("protocol", "value"),
+    [
+        ("costa2016", "reward_ml=5"),
+        ("gaze-training", "small-window.reward_ml=5"),
+    ],
+)
+def test_a_value_that_the_rig_would_refuse_is_not_kept(tmp_path, protocol, value):
+    (animal := registry.simulated(tmp_path, "m")).record("set", seed=1)
+    where = ("--rig", "virtual", "--data", tmp_path)
+    run = attempt("run", protocol, "--subject", "m", "--set", value.split(".")[-1], *where)
+    refusal = attempt("subject", "keep", "m", protocol, value, *where).error
+    assert "Nothing was kept" in refusal and run.error[-40:] in refusal
+    assert animal.kept_settings(protocol) == {}
+
+
+def test_a_value_is_tried_against_the_limits_of_the_rig_that_is_named(tmp_path):
+    registry.simulated(tmp_path, "m").record("set", seed=1)
+    rig = tmp_path / "strict.toml"
+    text = bundled("rig")["virtual"].read_text()
+    rig.write_text(text.replace("[reward]", "[reward]\nmax_ml_per_reward = 0.15"))
+    keep = ("subject", "keep", "m", "costa2016", "reward_ml=0.2", "--data", tmp_path)
+    assert "Nothing was kept" in attempt(*keep, "--rig", rig).error
+    assert "reward_ml = 0.2" in succeed(*keep)
 
 
 def test_run_applies_prints_and_reports_them_with_set_on_top(tmp_path):
