@@ -49,8 +49,9 @@ class Animal(Body):
         """React to a new scene. In a calibration, which has no trials, go to what is there."""
         self.advance(t)
         self._scene, self._began = scene, onsets(self._began, scene, t)
-        for device in [k for k, identity in self._pursued.items() if identity not in self._began]:
-            self.start(device, ())
+        for device, identity in list(self._pursued.items()):
+            if identity not in self._began:
+                self.start(device, ())
         self._pursue_unasked(t)
         if scene and not self._row:
             self._busy[self._pointer] = scene[0]
@@ -159,8 +160,10 @@ class Animal(Body):
 
     def _pursue_unasked(self, t: float) -> None:
         """With nothing else to do, follow a window that moves, since it may have to be kept."""
+        if not self._began or self._pointer in self._pursued:
+            return
         device, asked = self._pointer, (*self._watching.conditions, *self._watching.guards)
-        if device not in self._pursued and all(each.device != device for each in asked):
+        if all(each.device != device for each in asked):
             for each in self._scene:
                 if each.has_window and self._pursue(t, device, each):
                     return
@@ -200,10 +203,10 @@ class Animal(Body):
             here = [e for e in looks if e.target and e.target.contains(*self.eye.place)]
             actions = [each for each in actions if each not in here] or actions
         goal = self._random.choice(actions) if actions else None
-        timed = not all(each.device for each in watching.conditions)
-        may_dwell = timed and not watching.name and watching.correct is None
-        if goal and goal.test == "leaves" and may_dwell:
-            return None if self._random.random() < self._config.accuracy else goal
+        if goal and goal.test == "leaves" and not watching.name and watching.correct is None:
+            may_dwell = not all(each.device for each in watching.conditions)
+            if may_dwell and self._random.random() < self._config.accuracy:
+                return None
         return goal
 
 

@@ -70,9 +70,12 @@ class ChoicePolicy:
 
 
 def _visible(row: Row) -> Row:
-    return {key: row[key] for key in _visible_columns(*row)}
+    visible = dict(row)
+    for column in _hidden_columns(*row):
+        del visible[column]
+    return visible
 
 
 @lru_cache(maxsize=64)
-def _visible_columns(*columns: str) -> list[str]:
-    return [each for each in columns if not _HIDDEN.fullmatch(each)]
+def _hidden_columns(*columns: str) -> list[str]:
+    return [each for each in columns if _HIDDEN.fullmatch(each)]
