@@ -60,8 +60,8 @@ void main() {
 """`combine` and `dither` of gratings.py. `_shader_rows` says what a grating's matrix holds."""
 
 
-def _fill(mode: int, vertices: np.ndarray, colour: tuple[float, ...] = (1, 1, 1)) -> None:
-    gl.glColor4f(*colour, 1)
+def _fill(mode: int, vertices: np.ndarray, colour: str = "white") -> None:
+    gl.glColor3ub(*rgb(colour))
     gl.glEnableClientState(gl.GL_VERTEX_ARRAY)
     gl.glVertexPointer(2, gl.GL_DOUBLE, 0, vertices.ctypes.data)
     gl.glDrawArrays(mode, 0, len(vertices))
@@ -150,7 +150,6 @@ class Drawer:
         self._px_per_deg = radians(config.distance_px) * win.frameBufferSize[0] / config.size_px[0]
         self._grating_program = compileProgram(_GRATING_VERTEX, _GRATING_FRAGMENT)
         self._outline = lru_cache(256)(lambda stimulus: self._normalised(stimulus.outline()))
-        self._colour = lru_cache(256)(lambda colour: tuple(part / 255 for part in rgb(colour)))
         self._box = lru_cache(1024)(self._upright_box)
         self.loader = Loader(_Texture, config)
         gl.glPixelStorei(gl.GL_UNPACK_ALIGNMENT, 1)
@@ -177,15 +176,11 @@ class Drawer:
             places = stimulus.positions(frame, refresh_hz)
             gl.glPointSize(max(1, round(stimulus.dot_deg * self._px_per_deg)))
             shown = self._normalised(places[~np.isnan(places[:, 0])])
-            _fill(gl.GL_POINTS, shown, self._colour(stimulus.colour))
+            _fill(gl.GL_POINTS, shown, stimulus.colour)
         elif stimulus.hole:
-            _fill(
-                gl.GL_TRIANGLE_STRIP,
-                _around(self._outline(stimulus)),
-                self._colour(stimulus.colour),
-            )
+            _fill(gl.GL_TRIANGLE_STRIP, _around(self._outline(stimulus)), stimulus.colour)
         elif (source := pixel_source(stimulus, self._config)) is None:
-            _fill(gl.GL_TRIANGLE_FAN, self._outline(stimulus), self._colour(stimulus.colour))
+            _fill(gl.GL_TRIANGLE_FAN, self._outline(stimulus), stimulus.colour)
         else:
             loaded = self.loader.get(source)
             texture = loaded.texture
@@ -202,7 +197,7 @@ class Drawer:
             half = self._config.photodiode_px / np.array(self._config.size_px)
             side = np.array([1 if "right" in corner else -1, 1 if "top" in corner else -1])
             vertices = side * (1 - half) + _SQUARE * half
-            _fill(gl.GL_TRIANGLE_FAN, vertices, (lit, lit, lit))
+            _fill(gl.GL_TRIANGLE_FAN, vertices, "white" if lit else "black")
 
     def _normalised(self, points: Sequence[Point] | np.ndarray) -> np.ndarray:
         """Degrees as places from -1 to 1 across the window, each by its tangent."""

@@ -1,13 +1,10 @@
 """What the real screen and the simulated one both offer."""
 
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 from hardware.scene import Scene, Stimulus
 from hardware.signals import Emit
-
-if TYPE_CHECKING:
-    import numpy as np
 
 
 class Display(Protocol):
@@ -38,13 +35,7 @@ class Display(Protocol):
         """Queue a scene, without waiting. Each is up for at least a frame, and gets one Flip."""
 
     def point(self, kind: str, x_deg: float, y_deg: float) -> None:
-        """Give a pointer's newest valid position, for whatever follows it. One thread at a time."""
-
-    def capture(self, frame: int | None = None) -> "np.ndarray":
-        """The screen, once every queued scene has been shown: rows of RGB bytes from the top.
-
-        With `frame`, whatever moves is as it is on that frame.
-        """
+        """Give a pointer's newest valid position, for whatever follows it."""
 
     def close(self) -> None:
         """Close the window."""

@@ -4,9 +4,10 @@ import ctypes
 import multiprocessing
 import struct
 
+from hardware.pointers import POINTERS
 from hardware.scene import Point
 
-_MOST_POINTERS, _NAME_BYTES = 8, 32
+_SLOTS = {name: slot for slot, name in enumerate(POINTERS)}
 _XY = struct.Struct("ff")
 
 
@@ -17,18 +18,12 @@ class SharedPointers:
     """
 
     def __init__(self) -> None:
-        self._kinds = multiprocessing.RawArray(ctypes.c_char, _MOST_POINTERS * _NAME_BYTES)
-        self._words = multiprocessing.RawArray(ctypes.c_uint64, _MOST_POINTERS)
-        self._slots: dict[str, int] = {}
+        self._words = multiprocessing.RawArray(ctypes.c_uint64, len(_SLOTS))
 
     def write(self, kind: str, x_deg: float, y_deg: float) -> None:
-        """Replace a pointer's position. Only one thread may call this at a time."""
-        if (slot := self._slots.get(kind)) is None:
-            slot = self._slots[kind] = len(self._slots)
-            ctypes.memmove(self._kinds, names := " ".join(self._slots).encode(), len(names))
-        self._words[slot] = int.from_bytes(_XY.pack(x_deg, y_deg))
+        """Replace a pointer's position."""
+        self._words[_SLOTS[kind]] = int.from_bytes(_XY.pack(x_deg, y_deg))
 
     def read(self) -> dict[str, Point]:
-        """The position of each pointer that has had one."""
-        pairs = zip(ctypes.string_at(self._kinds).decode().split(), self._words, strict=False)
-        return {kind: _XY.unpack(word.to_bytes(8)) for kind, word in pairs}
+        """Each pointer's position. One that was never seen is at the centre."""
+        return {kind: _XY.unpack(self._words[slot].to_bytes(8)) for kind, slot in _SLOTS.items()}

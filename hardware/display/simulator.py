@@ -6,8 +6,6 @@ from contextlib import suppress
 from functools import lru_cache
 from queue import Empty, SimpleQueue
 
-import numpy as np
-
 from hardware.clock import now
 from hardware.display.checks import check_drawable
 from hardware.display.config import ScreenConfig
@@ -15,7 +13,6 @@ from hardware.display.frames import FrameClock
 from hardware.display.loading import decode
 from hardware.display.movies import MovieReader
 from hardware.display.pictures import PixelSource, pixel_source
-from hardware.errors import DeviceError
 from hardware.readers import start_reader
 from hardware.scene import Scene, Stimulus, contents, onsets
 from hardware.signals import Emit
@@ -61,9 +58,6 @@ class SimulatedDisplay:
 
     def point(self, kind: str, x_deg: float, y_deg: float) -> None:
         """Do nothing: there is nothing to draw."""
-
-    def capture(self, frame: int | None = None) -> np.ndarray:
-        raise DeviceError("The simulated display has no pixels. Set [screen] driver = 'psychopy'.")
 
     def close(self) -> None:
         self._closed.set()

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rig import events as ev
+from rig.session.measures import as_clock, result_name
 
 _SEEN = ".alarms-seen"
 _DEVICES = {
@@ -18,24 +19,24 @@ _DEVICES = {
     "window": "Animal's window",
     "board": "Board",
 }
-_KINDS = {
+_TITLES = {
     "reward": "Reward problem",
     "idle": "The animal has stopped working",
-    "time_limit": "Time limit",
-    "reservoir": "Reservoir",
-    "fluid_cap": "Fluid cap",
-    "noise_cap": "Noise cap",
-    "timing": "Timing",
-    "photodiode": "Photodiode",
-    "reaction_times": "Reaction times",
     "task": "The task failed",
-    "paused": "Paused",
 }
+"""Any other kind of alarm is called by its own name."""
 
 
 def device_name(device: str) -> str:
     """What the operator calls it."""
     return _DEVICES.get(device) or device.replace("rewards.", "Reward line ")
+
+
+def alarm_text(alarm: ev.Alarm) -> str:
+    """What the operator is told."""
+    if alarm.device:
+        return f"{device_name(alarm.device)} lost: {alarm.detail}"
+    return f"{_TITLES.get(alarm.kind, result_name(alarm.kind))}: {alarm.detail}"
 
 
 @dataclass
@@ -47,6 +48,10 @@ class UnseenAlarm:
     times: int
     since: str = ""
     """What has come right since."""
+
+    def __str__(self) -> str:
+        times = f" ({self.times} times)" if self.times > 1 else ""
+        return f"{as_clock(self.t)}  {self.text.rstrip('.')}{times}. {self.since}"
 
 
 class Alarms:
@@ -62,30 +67,25 @@ class Alarms:
         self.down: dict[str, str] = {}
         """The devices that are lost now, and what to say of each."""
 
-    def add(self, event: ev.Alarm) -> str:
-        """Take an `alarm` event, and return its text."""
-        kind, device = event.kind, event.device
-        title = f"{device_name(device)} lost" if device else _KINDS.get(kind, kind)
-        text = f"{title}: {event.detail}"
-        if device:
-            self.down[device] = text
-        self.raised += 1
-        if self.raised > self._seen:
-            key = f"device {device}" if device else kind
-            before = self.unseen.get(key)
-            self.unseen[key] = UnseenAlarm(event.t, text, before.times + 1 if before else 1)
-        return text
-
-    def device_back(self, device: str) -> None:
-        """Its alarm stays, and says so."""
-        self.down.pop(device, None)
-        if alarm := self.unseen.get(f"device {device}"):
-            alarm.since = "It is back."
-
-    def working(self) -> None:
-        """The animal has completed a trial."""
-        if alarm := self.unseen.get("idle"):
-            alarm.since = "It is working again."
+    def take(self, event: ev.Event) -> None:
+        """Fold in one record. An alarm whose cause has passed stays, and says so."""
+        match event:
+            case ev.Alarm(device=device):
+                text = alarm_text(event)
+                if device:
+                    self.down[device] = text
+                self.raised += 1
+                if self.raised > self._seen:
+                    key = f"device {device}" if device else event.kind
+                    times = self.unseen[key].times + 1 if key in self.unseen else 1
+                    self.unseen[key] = UnseenAlarm(event.t, text, times)
+            case ev.DeviceBack() | ev.Resumed():
+                for device in [event.device] if isinstance(event, ev.DeviceBack) else [*self.down]:
+                    self.down.pop(device, None)
+                    if alarm := self.unseen.get(f"device {device}"):
+                        alarm.since = "It is back."
+            case ev.TrialEnd(result="completed") if "idle" in self.unseen:
+                self.unseen["idle"].since = "It is working again."
 
     def acknowledge(self) -> None:
         """The operator has seen all of them."""

@@ -42,26 +42,22 @@ def prepare_process(pipe: Connection) -> bool:
 
 def load_qt(*, offscreen: bool = False) -> None:
     """Import Qt, or say what it lacks."""
+    # Importing OpenCV, which PsychoPy brings, points these at its own copy of Qt 5.
+    for name in ("QT_QPA_PLATFORM_PLUGIN_PATH", "QT_QPA_FONTDIR"):
+        os.environ.pop(name, None)
+    os.environ["PYQTGRAPH_QT_LIB"] = "PyQt6"
     try:
-        _import_qt(offscreen)
+        from PyQt6 import QtCore, QtWidgets  # noqa: F401
+
+        if sys.platform == "linux" and offscreen:  # elsewhere, only the desktop's plugin has fonts
+            os.environ["QT_QPA_PLATFORM"] = "offscreen"
+        elif sys.platform == "linux":
+            os.environ["QT_QPA_PLATFORM"] = "xcb"  # under Wayland a window cannot pick its monitor
+            # Qt would abort, without naming the library that its plugin lacks.
+            plugins = QtCore.QLibraryInfo.path(QtCore.QLibraryInfo.LibraryPath.PluginsPath)
+            ctypes.CDLL(str(Path(plugins, "platforms", "libqxcb.so")))
     except (ImportError, OSError) as error:
         remedy = f"On Debian or Ubuntu: sudo apt install {_PACKAGES}"
         if sys.platform != "linux" or isinstance(error, ModuleNotFoundError):
             remedy = "Run: pip install --force-reinstall pyqt6"
         raise UserError(f"Qt does not load ({error}). {remedy}") from None
-
-
-def _import_qt(offscreen: bool) -> None:
-    # Importing OpenCV, which PsychoPy brings, points these at its own copy of Qt 5.
-    for name in ("QT_QPA_PLATFORM_PLUGIN_PATH", "QT_QPA_FONTDIR"):
-        os.environ.pop(name, None)
-    os.environ["PYQTGRAPH_QT_LIB"] = "PyQt6"
-    from PyQt6 import QtCore, QtWidgets  # noqa: F401
-
-    if sys.platform == "linux" and offscreen:  # elsewhere, only the desktop's own plugin has fonts
-        os.environ["QT_QPA_PLATFORM"] = "offscreen"
-    elif sys.platform == "linux":
-        os.environ["QT_QPA_PLATFORM"] = "xcb"  # under Wayland a window cannot choose its monitor
-        # Qt would abort, without naming the library that its plugin lacks.
-        plugins = QtCore.QLibraryInfo.path(QtCore.QLibraryInfo.LibraryPath.PluginsPath)
-        ctypes.CDLL(str(Path(plugins, "platforms", "libqxcb.so")))

@@ -2,20 +2,23 @@
 
 import os
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from multiprocessing.connection import Connection
 from urllib.parse import quote
 
 from PyQt6.QtCore import QLockFile, QMargins, QRect, Qt, QTimer
 from PyQt6.QtWidgets import QApplication, QWidget
 
-from hardware.desktop.layout import Area
+from hardware.desktop import use_true_pixels
+from hardware.desktop.layout import CONSOLE_PX, Area, bench_area
+from hardware.desktop.window import monitors
 from rig.config.rigfile import RigFile
 from rig.console import theme
-from rig.console.placement import animals_monitor, may_share, place
 from rig.runtime.console_link import ALIVE, CLOSED, Unavailable
 
 _ALIVE_MS = 500
+_LARGEST = 1680, 1000
+_GAP_PX = 8
 _FRAME = QMargins(6, 36, 6, 6)
 """Room for a title bar and borders, whose size is not known until the window is up."""
 _NO_MONITOR = (
@@ -39,6 +42,51 @@ def booth_number() -> int:
     return 0
 
 
+def _animals_monitor(rig: RigFile) -> Area | None:
+    """The monitor with the animal's window, if that is on this desktop.
+
+    It is asked of pyglet, as PsychoPy does, because Qt may number the monitors otherwise.
+    """
+    if rig.screen.driver == "simulated":
+        return None
+    use_true_pixels()
+    import pyglet
+
+    pyglet.options["shadow_window"] = False
+    found = monitors()
+    # Beyond the list, it is an X screen of its own.
+    return found[rig.screen.monitor] if rig.screen.monitor < len(found) else None
+
+
+def _may_share(rig: RigFile) -> bool:
+    """Whether the console may be on the animal's monitor: only beside a bench's window."""
+    return rig.bench and not rig.screen.full_screen
+
+
+def place(
+    screens: Sequence[Area], animals: Area | None, rig: RigFile, scale: float = 1.0
+) -> Area | None:
+    """The console's area, or None if it has to stay shut. The main screen is given first.
+
+    Qt's screens start where they truly do, but one of its pixels is `scale` true ones.
+    """
+    for screen in screens:
+        if animals is None or not screen.overlaps(animals):
+            return _centred(screen)
+    if not (screens and animals and _may_share(rig)):
+        return None
+    screen = screens[0]
+    window = bench_area(rig.screen.size_px, animals, CONSOLE_PX)
+    left = animals.x + round((window.x + window.width + _GAP_PX - animals.x) / scale)
+    return _centred(screen._replace(x=left, width=screen.x + screen.width - left))
+
+
+def _centred(room: Area) -> Area:
+    width, height = min(room.width, _LARGEST[0]), min(room.height, _LARGEST[1])
+    x, y = room.x + (room.width - width) // 2, room.y + (room.height - height) // 2
+    return Area(x, y, width, height)
+
+
 def run(
     pipe: Connection, rig: RigFile, make: Callable[[Callable[..., None]], QWidget], booth: int = 0
 ) -> None:
@@ -46,7 +94,7 @@ def run(
 
     Signs of life come from Qt's loop, so they stop if the window hangs.
     """
-    animals = animals_monitor(rig)
+    animals = _animals_monitor(rig)
     app = QApplication(["choicerig"])
     screens = [_as_area(screen.availableGeometry()) for screen in app.screens()]
     area = place(screens, animals, rig, app.devicePixelRatio())
@@ -81,7 +129,7 @@ def run(
 
     heartbeat = QTimer()
     heartbeat.timeout.connect(lambda: send(ALIVE))
-    if animals and not may_share(rig):
+    if animals and not _may_share(rig):
         heartbeat.timeout.connect(keep_off)
         # The desktop would move the window to the monitor that is left.
         app.screenRemoved.connect(lambda _: leave(Unavailable("a monitor was unplugged")))

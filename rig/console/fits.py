@@ -1,111 +1,178 @@
-"""The fits so far, read from fits.csv as it grows."""
+"""The live fits, read from fits.csv as it grows: the models' ranking, and one's parameters."""
 
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
-from math import inf, isfinite, nan
+from math import ceil, inf, isfinite, nan
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+import pyqtgraph as pg
+from PyQt6.QtCore import Qt
+from PyQt6.QtWidgets import QGridLayout, QHBoxLayout, QVBoxLayout, QWidget
+
+from rig.console import theme
+from rig.console.behaviour import add_plot, canvas, set_axis
+from rig.console.widgets import Bars, Card, fill, label, set_text, wrapping
 from rig.engine.setup import Setup
 from rig.live_fits import NAME
 from rig.session.progress import read_fit_rows
+from rig.subjects import blinding
 from rig.subjects.history import read_history
 from rig.subjects.registry import Subject
 
-_KEPT = 60
+_PLOTTED = 60
+_IN_A_ROW = 5
 
 
-class Estimate(NamedTuple):
-    """A parameter, and its 95% interval."""
-
-    value: float
-    low: float
-    high: float
-
-
-class ModelFit(NamedTuple):
-    """One model's fit. `bic` is infinite if it failed."""
-
-    bic: float
-    parameters: dict[str, Estimate]
-    flags: str
-
-    def cautions(self) -> str:
-        """The flags on one line, with what they say of several parameters said once."""
-        said: dict[str, list[str]] = {}
-        for flag in filter(None, self.flags.split("; ")):
-            name, _, rest = flag.partition(" ")
-            if name in self.parameters:
-                said.setdefault(rest, []).append(name)
-            else:
-                said[flag] = []
-        return "; ".join(
-            f"{', '.join(names)}{': each' if len(names) > 1 else ''} {text}".strip()
-            for text, names in said.items()
-        )
-
-
-@dataclass
-class Round:
-    """Every model's fit after one block."""
+class BlockFit(NamedTuple):
+    """One model's fit after one block. `bic` is infinite if it failed."""
 
     session: int
     block: int
+    model: str
     trials: float
     estimated_reversal: float
-    models: dict[str, ModelFit] = field(default_factory=dict)
+    bic: float
+    parameters: dict[str, list[float]]
+    """Each one's value, and its 95% interval."""
+    flags: str
 
-    def ranking(self) -> list[str]:
-        """The lowest BIC first."""
-        return sorted(self.models, key=lambda name: self.models[name].bic)
+
+def _read_fits(folder: Path, session: int) -> Iterator[BlockFit]:
+    for row in read_fit_rows(folder / NAME):
+        with suppress(KeyError, ValueError):  # as a spreadsheet may have saved it
+            parameters = {
+                name: [float(row[name + end] or nan) for end in ("", "_low", "_high")]
+                for name in row
+                if f"{name}_low" in row and isfinite(float(row[name] or nan))
+            }
+            trials = float(row["n_trials"] or nan)
+            reversal = float(row.get("estimated_reversal") or nan)
+            bic = float(row["bic"] or inf)
+            place = session, int(row["block"])
+            yield BlockFit(*place, row["model"], trials, reversal, bic, parameters, row["flags"])
 
 
 class FitHistory:
-    """The latest rounds, oldest first.
-
-    A protocol that is fitted over the animal's history also shows its earlier days, since today's
-    fit may come only as the session ends.
-    """
+    """The fits so far, oldest first. If they are over the animal's history, so are these."""
 
     def __init__(self, folder: Path, setup: Setup) -> None:
-        self.rounds: list[Round] = []
-        self._file = folder / NAME
-        self._session = setup.session
-        self._rows_read = self._bytes_read = 0
-        if setup.protocol.fit_over == "history":
+        self._folder, self._session = folder, setup.session
+        self._bytes_read = 0
+        self._earlier: list[BlockFit] = []
+        if setup.protocol.fit_over == "history":  # today's fit may come only as the session ends
             history = read_history(Subject(folder.parent))
             days = history.present(setup.protocol.name, before=setup.session)
-            for day in list(days)[-_KEPT:]:
-                self._add_all(days[day], read_fit_rows(day / NAME))
+            for day in list(days)[-_PLOTTED:]:
+                self._earlier += _read_fits(day, days[day])
+        self.fits = self._earlier
 
     def update(self) -> bool:
-        """Read what is new. Returns whether there was anything."""
-        size = 0
+        """Read the file again if it has grown, and return whether it had."""
         with suppress(OSError):
-            size = self._file.stat().st_size
-        if size == self._bytes_read or not (rows := read_fit_rows(self._file)):
-            return False
-        self._add_all(self._session, rows[self._rows_read :])
-        self._rows_read, self._bytes_read = len(rows), size
-        return True
+            size = (self._folder / NAME).stat().st_size
+            if size != self._bytes_read and (fits := [*_read_fits(self._folder, self._session)]):
+                self.fits, self._bytes_read = self._earlier + fits, size
+                return True
+        return False
 
-    def _add_all(self, session: int, rows: list[dict[str, str]]) -> None:
-        for row in rows:
-            with suppress(KeyError, ValueError):  # as a spreadsheet may have saved it
-                self._add(session, row)
 
-    def _add(self, session: int, row: dict[str, str]) -> None:
-        def number(column: str) -> float:
-            return float(row.get(column) or nan)
+class FitsPanel(Card):
+    """It plots the best model, until the operator clicks on one."""
 
-        block, model, bic = int(row["block"]), row["model"], number("bic")
-        parameters = {
-            name: Estimate(number(name), number(f"{name}_low"), number(f"{name}_high"))
-            for name in row
-            if f"{name}_low" in row and isfinite(number(name))
-        }
-        if not self.rounds or (self.rounds[-1].session, self.rounds[-1].block) != (session, block):
-            new = Round(session, block, number("n_trials"), number("estimated_reversal"))
-            self.rounds = [*self.rounds[1 - _KEPT :], new]
-        fit = ModelFit(bic if isfinite(bic) else inf, parameters, row.get("flags", ""))
-        self.rounds[-1].models[model] = fit
+    def __init__(self, folder: Path, setup: Setup) -> None:
+        super().__init__("Fits")
+        self._session = setup.session
+        self.history = FitHistory(folder, setup)
+        self.hidden = blinding.fits_hidden(folder)
+        self._ranked: list[BlockFit] = []
+        self._chosen = ""
+        self.heading.setWordWrap(True)
+        self.ranking = Bars()
+        self.ranking.setFixedWidth(210)
+        self.ranking.clicked.connect(lambda index: self._draw(self._ranked[index.row()].model))
+        key = label("BIC above the best (click to plot)", "muted", shrinks=True)
+        left = fill(QVBoxLayout(), key, (self.ranking, 1))
+        self._plots: list[_Parameter] = []
+        self._grid = QGridLayout()
+        self._flags = wrapping()
+        right = fill(QVBoxLayout(), (self._grid, 1), self._flags)
+        self._results = QWidget()
+        fill(QHBoxLayout(self._results), left, (right, 1), tight=True)
+        self.body.addWidget(self._results, 1)
+
+    def reversals(self) -> dict[int, float]:
+        """The estimated reversal trial of each of this session's blocks, unless fits are hidden."""
+        today = (fit for fit in self.history.fits if fit.session == self._session)
+        known = (fit for fit in today if isfinite(fit.estimated_reversal))
+        return {} if self.hidden else {fit.block: fit.estimated_reversal for fit in known}
+
+    def refresh(self) -> None:
+        """Show the fits, or say why not."""
+        self._results.setVisible(bool(self.history.fits) and not self.hidden)
+        if self.hidden:
+            self.heading.setText("Fits are hidden for this animal. They are still made and saved.")
+        elif self.history.fits:
+            self._draw(self._chosen)
+        else:
+            self.heading.setText("The first fit comes when a block ends.")
+
+    def _draw(self, chosen: str) -> None:
+        self._chosen = chosen
+        fits = self.history.fits
+        after = fits[-1].session, fits[-1].block
+        latest = {fit.model: fit for fit in fits if (fit.session, fit.block) == after}
+        self._ranked = sorted(latest.values(), key=lambda fit: fit.bic)
+        last = latest.get(chosen, self._ranked[0])
+        gaps = [fit.bic - self._ranked[0].bic for fit in self._ranked]
+        furthest = max([10.0, *filter(isfinite, gaps)])
+        self.ranking.clear()
+        for fit, gap in zip(self._ranked, gaps, strict=True):
+            figure, share = (f"+{gap:.1f}", gap / furthest) if isfinite(gap) else ("failed", 0)
+            self.ranking.add(f"{fit.model}: {figure}", share, theme.PINK, bold=fit is last)
+
+        course = [fit for fit in fits if fit.model == last.model][-_PLOTTED:]
+        unit = "block" if course[0].session == self._session else "session"
+        ticks = [str(getattr(fit, unit)) for fit in course]
+        extent = f"{last.trials:,.0f} trials to {unit} {ticks[-1]}"
+        self.heading.setText(f"{last.model} by {unit}, with 95% intervals: {extent}")
+        set_text(self._flags, last.flags, theme.AMBER)
+        self._flags.setVisible(bool(last.flags))
+        names = sorted(last.parameters)
+        self._plots += [_Parameter() for _ in names[len(self._plots) :]]
+        for plot in self._plots:
+            plot.hide()
+        for place, (plot, name) in enumerate(zip(self._plots, names, strict=False)):
+            plot.put(name, ticks, np.array([fit.parameters.get(name, [nan] * 3) for fit in course]))
+            self._grid.addWidget(plot, *divmod(place, _IN_A_ROW))
+            plot.show()
+
+
+class _Parameter(QWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self._title = label(shrinks=True)
+        self._title.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        surface = canvas()
+        surface.setMinimumSize(60, 40)
+        self._plot = add_plot(surface)
+        self._whiskers = self._plot.plot(pen=pg.mkPen(theme.PINK))
+        self._line = self._plot.plot(pen=theme.TEXT, symbolPen=None, symbolBrush=theme.TEXT)
+        fill(QVBoxLayout(self), self._title, (surface, 1), tight=True).setSpacing(0)
+
+    def put(self, name: str, ticks: Sequence[str], table: np.ndarray) -> None:
+        """`table` has a row for each tick: the value, and its interval."""
+        value, low, high = table[-1]
+        interval = f"{low:.2f} to {high:.2f}" if low <= high else "no interval"
+        self._title.setText(f"{name} {value:.2f}\n{interval}")
+        finite = table[np.isfinite(table)]
+        bottom, top = min(0.0, finite.min()), max(finite.max(), 0.01)
+        x = np.arange(len(table))
+        # An interval with no end runs off the plot.
+        ends = table[:, 1:].clip(2 * bottom - top, 2 * top - bottom)
+        self._whiskers.setData(np.repeat(x, 2), ends.ravel(), connect="pairs")
+        self._line.setData(x, table[:, 0], connect="finite", symbolSize=5)
+        set_axis(self._plot, "left", bottom, top)
+        self._plot.setXRange(-0.5, len(x) - 0.5, padding=0)
+        self._plot.getAxis("bottom").setTicks([list(enumerate(ticks))[:: -ceil(len(x) / 5)]])

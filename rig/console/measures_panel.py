@@ -1,17 +1,15 @@
 """Any task's accuracy and reaction time by a column, and any column over trials."""
 
 from collections.abc import Sequence
-from math import ceil, nan
+from functools import partial
+from math import ceil
 from typing import Any
 
-import numpy as np
-import pyqtgraph as pg
-
 from rig.console import theme
-from rig.console.behaviour import add_plot, canvas, name_axis
+from rig.console.behaviour import add_plot, canvas, name_axis, set_axis
 from rig.console.tally import Tally
 from rig.console.widgets import Card, button, fill
-from rig.events import Cell, Row
+from rig.events import Cell
 from rig.session.measures import MAX_LEVELS, by_column, is_number, score
 
 _LABEL_CHARACTERS = 36
@@ -21,94 +19,66 @@ _LABEL_CHARACTERS = 36
 class MeasuresPanel(Card):
     """A click on a button takes the next column."""
 
-    def __init__(self, by: str | None) -> None:
-        super().__init__("", surface := canvas())
-        self.chosen = {"by": by, "over": None}
-        self.buttons = {
-            key: button("", lambda key=key: self._next(key), "small")  # type: ignore[misc]
-            for key in self.chosen
-        }
+    def __init__(self, tally: Tally, by: str | None) -> None:
+        super().__init__("By a column", surface := canvas())
+        self._tally = tally
+        self._chosen = {"by": by, "over": None}
+        self.buttons = {key: button("", partial(self._next, key), "small") for key in self._chosen}
         fill(self.top, *self.buttons.values())
         self._plots = [add_plot(surface, 0, column) for column in range(3)]
-        self.points = [
-            plot.plot(symbol="o", symbolSize=size, symbolPen=None, symbolBrush=colour)
-            for plot, size, colour in zip(
-                self._plots, (7, 7, 3), (theme.BLUE, theme.AMBER, theme.GREEN), strict=True
-            )
-        ]
-        self._tally = Tally()
+        self.points = []
+        for plot in self._plots:
+            plot.enableAutoRange()
+            plot.vb.setDefaultPadding(0.15)
+            self.points.append(plot.plot(symbolSize=5, symbolPen=None, symbolBrush=theme.BLUE))
 
     def _columns(self, key: str) -> list[str]:
         """The columns with few values or numbers, the likeliest to be wanted first."""
-        rows = self._tally.rows
         names = [*self._tally.columns, "block", "side", "choice", "rt_ms"]
-        values = {name: {row.get(name) for row in rows} - {None} for name in names}
+        values = {name: {row.get(name) for row in self._tally.rows} - {None} for name in names}
         usable = [n for n, v in values.items() if v and (is_number(v) or len(v) <= MAX_LEVELS)]
         if key == "over":
-            usable.sort(
-                key=lambda name: (name not in self._tally.recorded, not is_number(values[name]))
-            )
-        return sorted(usable, key=lambda name: len(values[name]) < 2)
+            recorded = self._tally.recorded
+            usable.sort(key=lambda name: (name not in recorded, not is_number(values[name])))
+        return sorted(usable, key=lambda name: len(values[name]) < 2) or ["block"]
 
     def _next(self, key: str) -> None:
-        if columns := self._columns(key):
-            now = self.chosen[key] or columns[0]
-            following = columns.index(now) + 1 if now in columns else 0
-            self.chosen[key] = columns[following % len(columns)]
-            self.put(self._tally)
+        columns = self._columns(key)
+        now = self._chosen[key] or columns[0]
+        following = columns.index(now) + 1 if now in columns else 0
+        self._chosen[key] = columns[following % len(columns)]
+        self.refresh()
 
-    def put(self, tally: Tally) -> None:
+    def refresh(self) -> None:
         """Show the latest trials."""
-        self._tally = tally
-        rows = list(tally.rows)
-        by, over = (
-            name or next(iter(self._columns(key)), "block") for key, name in self.chosen.items()
-        )
+        rows = list(self._tally.rows)
+        by, over = (name or self._columns(key)[0] for key, name in self._chosen.items())
         self.buttons["by"].setText(f"By {by} ▸".replace("&", "&&"))
         self.buttons["over"].setText(f"Over trials: {over} ▸".replace("&", "&&"))
         hit = score(rows)
-        self.heading.setText("By a column")
-        axes = (by, hit.title), (by, "Reaction time, ms"), ("Completed trial", over)
-        for plot, (across, up) in zip(self._plots, axes, strict=True):
-            name_axis(plot, "bottom", across)
-            name_axis(plot, "left", up)
         levels = by_column(rows, by, hit)
-        values = [level.value for level in levels]
-        shares = [level.hits / level.scored if level.scored else nan for level in levels]
-        rts_ms = [nan if level.median_rt_ms is None else level.median_rt_ms for level in levels]
-        for number, (y, colour) in enumerate(((shares, theme.BLUE), (rts_ms, theme.AMBER))):
-            x = _along(self._plots[number], "bottom", values)
-            self._draw(number, x, y, pg.mkPen(colour, width=2) if is_number(values) else None)
-        self._plots[0].setYRange(0, 1, padding=0.06)
-        self._plots[0].getAxis("left").setTicks([[(0, "0"), (0.5, "0.5"), (1, "1")]])
-        self._plots[1].setVisible(timed := not np.isnan(rts_ms).all())
-        if timed:
-            top_ms = 100 * ceil(np.nanmax(rts_ms) / 90)
-            self._plots[1].setYRange(0, top_ms, padding=0.06)
-            ticks = [(ms, f"{ms:g}") for ms in (0, top_ms / 2, top_ms)]
-            self._plots[1].getAxis("left").setTicks([ticks])
-        self._put_course(rows, over, tally.completed - len(rows))
+        shares = {each.value: each.hits / each.scored for each in levels if each.scored}
+        self._draw(0, by, hit.title, shares)
+        set_axis(self._plots[0], "left", 0, 1)
+        rts_ms = {each.value: each.median_rt_ms for each in levels if each.median_rt_ms}
+        self._draw(1, by, "Reaction time, ms", rts_ms)
+        set_axis(self._plots[1], "left", 0, 100 * ceil(max(rts_ms.values(), default=1) / 90))
+        self._plots[1].setVisible(bool(rts_ms))
+        numbered = enumerate(rows, self._tally.completed - len(rows) + 1)
+        course = {n: row[over] for n, row in numbered if row.get(over) is not None}
+        self._draw(2, "Completed trial", over, course)
 
-    def _put_course(self, rows: Sequence[Row], column: str, before: int) -> None:
-        filled = {
-            n: row[column] for n, row in enumerate(rows, before + 1) if row.get(column) is not None
-        }
-        self._draw(2, list(filled), _along(self._plots[2], "left", list(filled.values())), None)
-
-    def _draw(self, number: int, x: Sequence[float], y: Sequence[float], pen: Any) -> None:
-        pairs = np.array([x, y], float).T
-        known = pairs[~np.isnan(pairs[:, 1])]
-        self.points[number].setData(*known.T, pen=pen)
+    def _draw(self, number: int, across: str, up: str, points: dict[Any, Any]) -> None:
         plot = self._plots[number]
-        for set_range, values in ((plot.setXRange, np.array(x)), (plot.setYRange, known[:, 1])):
-            if len(values):
-                whole = set(values) == set(range(len(set(values))))  # labels, or a small count
-                margin = 0.5 if whole else 0.12 * np.ptp(values) or 1
-                set_range(values.min() - margin, values.max() + margin, padding=0)
+        x = _along(plot, "bottom", across, list(points))
+        y = _along(plot, "left", up, list(points.values()))
+        joined = is_number(points) and len(points) <= MAX_LEVELS
+        self.points[number].setData(x, y, pen=theme.BLUE if joined else None)
 
 
-def _along(plot: Any, side: str, values: Sequence[Cell]) -> list[Any]:
+def _along(plot: Any, side: str, name: str, values: Sequence[Cell]) -> list[Any]:
     """Where each value goes on an axis, which is labelled to suit."""
+    name_axis(plot, side, name)
     if is_number(values):
         plot.getAxis(side).setTicks(None)
         return list(values)

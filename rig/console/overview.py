@@ -1,8 +1,10 @@
 """The main figures, and the log."""
 
+import time
 from contextlib import suppress
+from dataclasses import replace
 from html import escape
-from itertools import islice
+from math import inf
 from pathlib import Path
 
 from PyQt6.QtCore import Qt
@@ -11,14 +13,17 @@ from PyQt6.QtWidgets import QHBoxLayout, QPlainTextEdit, QSizePolicy, QWidget
 
 from hardware.errors import DeviceError
 from rig.console import theme
-from rig.console.day_fluid import DayFluid
 from rig.console.state import LOG_LINES, ConsoleState
 from rig.console.widgets import Tile, fill
 from rig.session.measures import as_clock
 from rig.session.progress import success
-from rig.subjects.ledger import rounded_up
+from rig.session.summary import Summary
+from rig.subjects.ledger import LedgerDay, read_ledger, rounded_up
+from rig.subjects.registry import Subject, wall_clock
+from rig.subjects.session_log import SessionLog
 
 _NOTHING = "-"
+_REREAD_S = 10.0
 
 
 class Figures(QWidget):
@@ -26,37 +31,51 @@ class Figures(QWidget):
 
     def __init__(self, folder: Path) -> None:
         super().__init__()
-        self._day = DayFluid(folder)
+        self._subject = Subject(folder.resolve().parent)
+        self._sessions: list[Summary] | None = None
+        self._by_hand = LedgerDay(wall_clock().date())
+        self._read_s = -inf
         names = ("Block", "Trial", "Correct", "Fluid", "Fluid today", "Reward size", "Time")
         self.tiles = {name: Tile(name) for name in names}
         parts = zip(self.tiles.values(), (7, 9, 8, 12, 11, 9, 8), strict=True)
         fill(QHBoxLayout(self), *parts, tight=True)
+
+    def _today(self, state: ConsoleState) -> LedgerDay:
+        """The ledger's day so far. It is read now and then, for top-ups entered meanwhile."""
+        if time.monotonic() - self._read_s > _REREAD_S:
+            self._read_s = time.monotonic()
+            with suppress(OSError):  # the figures stay as they were until it can be read
+                self._by_hand = read_ledger(self._subject, with_sessions=False).today
+                if self._sessions is None:  # the animal is locked, so no other can be added
+                    known = SessionLog(self._subject).known.values()
+                    self._sessions = [each for each in known if each.id != state.setup.id]
+        day = replace(self._by_hand)
+        for by_day in (state.fluid, *(each.fluid for each in self._sessions or ())):
+            if fluid := by_day.get(day.when):
+                day.add(fluid.confirmed_ml, fluid.unknown_ml)
+        return day
 
     def put(self, state: ConsoleState, now_s: float) -> None:
         """Show the session as it stands."""
         s, tiles, dosing, fluid = state.settings, self.tiles, state.setup.dosing, state.answered
         blocks = max(s["blocks"], state.block)  # a new stage can add one
         tiles["Block"].put(str(state.block or _NOTHING), f"{state.blocks_done} of {blocks} done")
-        tiles["Trial"].put(
-            f"{state.trial}/{s['block_trials']}", f"{state.results['completed']:,} completed"
-        )
+        completed = state.results["completed"]
+        tiles["Trial"].put(f"{state.trial}/{s['block_trials']}", f"{completed:,} completed")
         attempts = state.results.total() - state.results["rig_fault"]
-        word, hits, among = success(
-            state.correct, state.scored, state.results["completed"], attempts
-        )
+        word, hits, among = success(state.correct, state.scored, completed, attempts)
         tiles["Correct"].heading.setText(word)
         tiles["Correct"].put(f"{hits / among:.0%}" if among else _NOTHING, f"{hits:,} of {among:,}")
         remark = f"{state.manual_ml:.2f} manual, cap {dosing.max_ml_per_session:g}"
         if fluid.unknown_ml:
             remark = f"{fluid.unknown_ml:.2f} of it unconfirmed"
         tiles["Fluid"].put(f"{fluid.confirmed_ml + fluid.unknown_ml:.2f} mL", remark)
-        day = self._day.today(state)
+        day = self._today(state)
         remark = "no weight on record" if day.minimum_ml_per_kg else "no minimum is set"
         if day.owed_ml is not None:
             remark = f"{rounded_up(day.owed_ml)} still owed" if day.owed_ml else "nothing is owed"
         tiles["Fluid today"].put(f"{day.total_ml:.2f} mL", remark)
-        ml = s["reward_ml"]
-        seconds = s["reward_s"]
+        ml, seconds = s["reward_ml"], s["reward_s"]
         remark = ""
         with suppress(DeviceError):  # a task that sizes its own rewards may never use this size
             remark = f"flows {dosing.seconds(ml):.3g} s" if ml else f"{dosing.ml(seconds):.3g} mL"
@@ -75,7 +94,6 @@ class LogPanel(QPlainTextEdit):
         self.setMaximumBlockCount(LOG_LINES)
         self.setMinimumHeight(30)
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
-        self._shown = 0
 
     def resizeEvent(self, event: QResizeEvent | None) -> None:
         super().resizeEvent(event)
@@ -83,9 +101,9 @@ class LogPanel(QPlainTextEdit):
 
     def put(self, state: ConsoleState) -> None:
         """Add the lines that are new."""
-        for line in islice(state.log, max(0, len(state.log) - state.logged + self._shown), None):
+        while state.log:
+            line = state.log.popleft()
             self.appendHtml(
                 f'<span style="color: {theme.MUTED}">{as_clock(line.t)}</span>&nbsp; '
                 f'<span style="color: {theme.TONES[line.tone]}">{escape(line.text)}</span>'
             )
-        self._shown = state.logged

@@ -2,16 +2,20 @@
 
 from bisect import bisect
 from collections import deque
+from collections.abc import Iterator, Mapping
+from math import inf
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from hardware.pointers import POINTERS, TOUCH, turn
 from hardware.scene import Point, Scene, Stimulus, frame_at, onsets, still_scene
 from hardware.signals import Position, Reading, Touch
 from rig import events as ev
 from rig.engine.inputs import as_input
 from rig.engine.setup import Setup
+
+TRAIL_S = 0.6
 
 
 class Press(NamedTuple):
@@ -29,28 +33,31 @@ class ScreenState:
     def __init__(self, setup: Setup) -> None:
         self.setup = setup
         self.refresh_hz = setup.rig.screen.refresh_hz
-        self.scene: Scene = ()
-        self._flips: dict[object, tuple[list[float], list[int]]] = {}
-        """The latest known flips of each moving stimulus, and its frames, by its identity."""
-        self._began_s: dict[object, float] = {}
-        """The first flip of each of the attempt's stimuli that travel, by its identity."""
-        self._recorded: ev.Frames | None = None
-        self.pointers: dict[str, Point] = {}
-        """Where each pointer was last seen, before a task turned it."""
         self.has_every_flip = False
         """If not, frames after the last known flip are reckoned from the time."""
-        self.watched: dict[Stimulus, bool] = {}
-        """The targets of the present wait, and whether each is one that must be kept."""
-        self.conditions: tuple[ev.Condition, ...] = ()
         self.offset_deg = (0.0, 0.0)
         self.presses: deque[Press] = deque(maxlen=20)
-        self.finger: Press | None = None
-        names = [name for name in setup.protocol.inputs if name in setup.rig.inputs]
-        self.levels: dict[str, float] = dict.fromkeys(names, 0.0)
-        self._trains: dict[int, ev.Pulse] = {}
-        """Those that wait or run, by number."""
+        self.levels = {name: 0.0 for name in setup.protocol.inputs if name in setup.rig.inputs}
+        self._began_s: dict[object, float] = {}
+        """The first flip of each of the attempt's stimuli that travel, by its identity."""
+        self._conditions: tuple[ev.Condition, ...] = ()
         self._ordered: Scene = ()
         self._scene_id = 0
+        self._begin_run()
+
+    def _begin_run(self) -> None:
+        self.scene: Scene = ()
+        self.watched: dict[Stimulus, bool] = {}
+        """The targets of the present wait, and whether each is one that must be kept."""
+        self.pointers: dict[str, Point] = {}
+        """Where each pointer was last seen, before a task turned it."""
+        self.trails = dict.fromkeys(POINTERS, np.zeros((0, 2)))
+        """The latest rows of x and y of each of the animal's pointers."""
+        self._flips: dict[object, tuple[list[float], list[int]]] = {}
+        """The latest known flips of each moving stimulus, and its frames, by its identity."""
+        self._recorded: ev.Frames | None = None
+        self._trains: dict[int, ev.Pulse] = {}
+        """Those that wait or run, by number."""
 
     def frames(self, t: float) -> list[int]:
         """The frame of each stimulus in the scene, at a time since the last record."""
@@ -62,10 +69,25 @@ class ScreenState:
             found.append(frames[last] + (0 if known else frame_at(t, times_s[-1], self.refresh_hz)))
         return found
 
-    def see(self, pointer: str, trail: NDArray[np.float64]) -> None:
-        """Take rows of x and y from a pointer whose samples are not in the journal."""
-        if len(valid := trail[np.isfinite(trail).all(axis=1)]):
-            self.pointers[pointer] = tuple(valid[-1].tolist())
+    def see(self, paths: Mapping[str, np.ndarray], since_s: float, until_s: float = inf) -> None:
+        """Take rows of time, x and y, from the pointers whose samples are not in the journal."""
+        for pointer, rows in paths.items():
+            first, last = rows[:, 0].searchsorted([since_s, until_s], "right")
+            places = rows[:last, 1:]
+            if POINTERS[pointer].is_eye:
+                places = places + self.offset_deg
+            else:  # it stays where it was left
+                first = max(0, first - 1)
+            self.trails[pointer] = places[first:]
+            if len(valid := places[np.isfinite(places).all(axis=1)]):
+                self.pointers[pointer] = tuple(valid[-1].tolist())
+
+    def judged_places(self, target: Stimulus) -> Iterator[Point]:
+        """Where each of the animal's pointers is, turned as the present wait turns it."""
+        turns = {c.device: (c.rotation_deg, c.gain) for c in self._conditions if c.target == target}
+        for pointer, trail in self.trails.items():
+            if pointer in turns or not turns:
+                yield from (turn(x, y, *turns.get(pointer, (0, 1))) for x, y in trail[-1:])
 
     def places(self, t: float) -> dict[int, Point]:
         """The centre of each stimulus that travels, by its index: as recorded, or else reckoned."""
@@ -117,9 +139,9 @@ class ScreenState:
                 for index, each in enumerate(self.scene):
                     if index in event.frames:
                         self._flips[each.identity] = event.times_s, event.frames[index]
-            case ev.Watching(conditions=conditions, guards=guards):
-                self.watched = {c.target: c in guards for c in (*conditions, *guards) if c.target}
-                self.conditions = (*conditions, *guards)
+            case ev.Watching(guards=guards):
+                self._conditions = (*event.conditions, *guards)
+                self.watched = {c.target: c in guards for c in self._conditions if c.target}
             case ev.TrialStart():
                 self._began_s = {}
             case ev.Outcome() | ev.TrialEnd():
@@ -137,13 +159,7 @@ class ScreenState:
                 self.offset_deg = event.offset_deg
             case ev.Opening():
                 self.refresh_hz = event.refresh_hz
-                self.scene = ()
-                self.watched = {}
-                self.finger = None
-                self._flips = {}
-                self._recorded = None
-                self.pointers = {}
-                self._trains = {}
+                self._begin_run()
             case ev.SessionEnd():
                 self.scene = ()
 
@@ -152,10 +168,10 @@ class ScreenState:
             self.levels[signal.name] = signal.value
         elif isinstance(signal, Position):
             self.pointers[signal.pointer] = signal.x_deg, signal.y_deg
+        elif isinstance(signal, Touch) and signal.kind == "up":
+            self.trails[TOUCH.name] = np.zeros((0, 2))
         elif isinstance(signal, Touch):
-            press = Press(signal.time_s, signal.x_deg, signal.y_deg)
-            self.finger = None if signal.kind == "up" else press
-            if self.finger:
-                self.pointers["touch"] = signal.x_deg, signal.y_deg
+            place = self.pointers[TOUCH.name] = signal.x_deg, signal.y_deg
+            self.trails[TOUCH.name] = np.array([place])
             if signal.kind == "down":
-                self.presses.append(press)
+                self.presses.append(Press(signal.time_s, *place))

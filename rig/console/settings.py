@@ -9,12 +9,6 @@ from rig.engine.setup import Setup
 from rig.errors import UserError
 from rig.session.folder import read_tasks
 
-_BOUNDS = {
-    "minimum": "at least",
-    "exclusiveMinimum": "over",
-    "maximum": "at most",
-    "exclusiveMaximum": "under",
-}
 _USUAL = {
     "cue_offset_deg": "From the centre to each cue.",
     "cue_size_deg": "A cue's diameter or side.",
@@ -33,16 +27,7 @@ def as_typed(value: Any) -> str:
         return ""
     if isinstance(value, str) and as_value(value) == value:
         return value
-    if isinstance(value, list):
-        return f"[{', '.join(map(_as_toml, value))}]"
-    return _as_toml(value)
-
-
-def _as_toml(value: Any) -> str:
-    if isinstance(value, dict):
-        pairs = (f"{_as_toml(key)} = {_as_toml(each)}" for key, each in value.items())
-        return f"{{{', '.join(pairs)}}}"
-    return json.dumps(value, ensure_ascii=False)
+    return json.dumps(value, ensure_ascii=False, separators=(", ", " = "))  # which makes it TOML
 
 
 def as_value(text: str) -> Any:
@@ -56,36 +41,15 @@ def as_value(text: str) -> Any:
 
 
 def hints(folder: Path, setup: Setup) -> dict[str, dict[str, str]]:
-    """For each stage, each setting's description and range."""
+    """For each stage, each setting's description."""
     try:
         tasks = read_tasks(folder, setup)
     except UserError:  # a lab's task may need files that its saved copy does not have beside it
         return {}
-    schemas = {key: task.settings.model_json_schema()["properties"] for key, task in tasks.items()}
     return {
-        stage.name: {name: _hint(name, schema) for name, schema in schemas[stage.task].items()}
+        stage.name: {
+            name: (field.description or _USUAL.get(name, "")).replace("`", "")
+            for name, field in tasks[stage.task].settings.model_fields.items()
+        }
         for stage in setup.protocol.stages
     }
-
-
-def _hint(name: str, schema: dict[str, Any]) -> str:
-    allowed = _allowed(schema)
-    description = schema.get("description", _USUAL.get(name, "")).replace("`", "")
-    return f"{description} {f'({allowed})' if allowed else ''}".strip()
-
-
-def _allowed(schema: dict[str, Any]) -> str:
-    if "anyOf" in schema:
-        return ", or ".join(filter(None, map(_allowed, schema["anyOf"])))
-    if "const" in schema:
-        return f"only {as_typed(schema['const'])}"
-    if "enum" in schema:
-        return " or ".join(map(as_typed, schema["enum"]))
-    if schema.get("type") == "boolean":
-        return "true or false"
-    if schema.get("type") == "array":
-        each = _allowed(schema.get("items", {}))
-        return f"a list in [ ], each {each}" if each else "a list in [ ]"
-    if "minimum" in schema and "maximum" in schema:
-        return f"{schema['minimum']:g} to {schema['maximum']:g}"
-    return " and ".join(f"{word} {schema[key]:g}" for key, word in _BOUNDS.items() if key in schema)

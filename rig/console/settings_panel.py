@@ -3,16 +3,14 @@
 from collections.abc import Callable, Mapping
 from functools import partial
 
-from PyQt6.QtCore import Qt
-from PyQt6.QtWidgets import QGridLayout, QLabel, QLineEdit, QScrollArea, QWidget
+from PyQt6.QtWidgets import QGridLayout, QLabel, QLineEdit, QWidget
 
 from rig.console import theme
 from rig.console.settings import as_typed, as_value
 from rig.console.state import ConsoleState
-from rig.console.widgets import Card, button, label, set_text
+from rig.console.widgets import Card, button, label, scrolling, set_text, wrapping
 from rig.engine.commands import edits_of
 from rig.engine.inputs import Operator
-from rig.events import Command
 from rig.task import FixationSettings, TaskSettings
 
 
@@ -25,18 +23,14 @@ class SettingsPanel(Card):
         hints: Mapping[str, Mapping[str, str]],
         send: Callable[[Operator], None],
     ) -> None:
-        self._scroll = QScrollArea()
-        super().__init__("Settings: Enter applies edits, Esc drops them")
+        self._scroll = scrolling(QWidget())
+        super().__init__("Settings: Enter applies edits, Esc drops them", self._scroll)
         self.top.addWidget(button("Apply", self._submit, "small"))
         self.heading.setWordWrap(True)
-        self.body.addWidget(self._scroll, 1)
-        self._scroll.setWidgetResizable(True)
-        self._scroll.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self._state = state
         self._hints = hints
         self._send = send
         self._stage: str | None = None
-        self._answered: Command | None = None
         self._asked = False
         self._refusals: dict[str, str] = {}
         self.typed: set[str] = set()
@@ -49,8 +43,6 @@ class SettingsPanel(Card):
         rows.setObjectName("rows")
         grid = QGridLayout(rows)
         grid.setContentsMargins(0, 4, 8, 4)
-        grid.setHorizontalSpacing(12)
-        grid.setVerticalSpacing(4)
         grid.setColumnStretch(2, 1)
         self.boxes, self.remarks = {}, {}
         shared = TaskSettings.model_fields, FixationSettings.model_fields
@@ -60,9 +52,8 @@ class SettingsPanel(Card):
             box.setFixedWidth(130)
             box.textEdited.connect(lambda _, key=key: self.typed.add(key))
             box.returnPressed.connect(partial(self._submit, key))
-            remark = self.remarks[key] = label()
-            remark.setWordWrap(True)
-            for column, widget in enumerate((label(key), box, remark)):
+            self.remarks[key] = wrapping()
+            for column, widget in enumerate((label(key), box, self.remarks[key])):
                 grid.addWidget(widget, row, column)
         grid.setRowStretch(len(self.boxes), 1)
         self._scroll.setWidget(rows)
@@ -79,7 +70,7 @@ class SettingsPanel(Card):
         edits = {key: as_value(box.text()) for key, box in self.boxes.items() if key in keys}
         if edits:
             self._asked = True
-            self._answered = self._state.last_edit
+            self._state.last_edit = None  # until the engine answers
             key, value = next(iter(edits.items())) if len(edits) == 1 else ("", edits)
             self._send(Operator("set", key, value))
 
@@ -89,8 +80,7 @@ class SettingsPanel(Card):
         # A new stage waits for the typing to end, or the rest of it would be taken as commands.
         if self._stage != state.stage and typing_in not in self.boxes.values():
             self._build()
-        answer = state.last_edit
-        if answer and answer is not self._answered and self._asked:
+        if self._asked and (answer := state.last_edit):
             self._asked = False
             keys = edits_of(answer.key, answer.value).keys()
             self._refusals = dict.fromkeys(keys, answer.refused.removeprefix("the settings: "))
@@ -99,25 +89,23 @@ class SettingsPanel(Card):
                 if typing_in and typing_in in self.boxes.values() and not self.typed:
                     typing_in.clearFocus()
                     typing_in = None
-        original = state.setup.protocol.stage(state.stage).settings
         for key, box in self.boxes.items():
-            now = state.settings.get(key)
-            text = as_typed(state.edits.get(key, now))
+            text = as_typed(state.edits.get(key, state.settings.get(key)))
             if box is not typing_in and key not in self.typed and box.text() != text:
                 box.setText(text)
                 box.setCursorPosition(0)
-            hint = self._hints.get(state.stage, {}).get(key, "")
-            remark = self.remarks[key]
-            if refusal := self._refusals.get(key):
-                set_text(remark, f"Refused: {refusal}", theme.RED)
-            elif key in self.typed:
-                set_text(remark, f"Not applied yet: press Enter. {hint}", theme.AMBER)
-            elif key in state.edits:
-                set_text(
-                    remark, f"From the next trial. Now {as_typed(now) or 'empty'}.", theme.AMBER
-                )
-            elif now != original.get(key):
-                was = as_typed(original.get(key)) or "empty"
-                set_text(remark, f"Changed from {was}. {hint}", theme.GREEN)
-            else:
-                set_text(remark, hint, theme.MUTED)
+            set_text(self.remarks[key], *self._remark(key))
+
+    def _remark(self, key: str) -> tuple[str, str]:
+        """What to say beside a box, and in which colour."""
+        state = self._state
+        now, hint = state.settings.get(key), self._hints.get(state.stage, {}).get(key, "")
+        if refusal := self._refusals.get(key):
+            return f"Refused: {refusal}", theme.RED
+        if key in self.typed:
+            return f"Not applied yet: press Enter. {hint}", theme.AMBER
+        if key in state.edits:
+            return f"From the next trial. Now {as_typed(now) or 'empty'}.", theme.AMBER
+        if now != (was := state.setup.protocol.stage(state.stage).settings.get(key)):
+            return f"Changed from {as_typed(was) or 'empty'}. {hint}", theme.GREEN
+        return hint, theme.MUTED

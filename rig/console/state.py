@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from rig import events as ev
-from rig.console.alarms import Alarms, device_name
+from rig.console.alarms import Alarms, alarm_text, device_name
 from rig.console.screen_state import ScreenState
 from rig.console.settings import as_typed
 from rig.console.tally import Tally
@@ -31,20 +31,11 @@ _COMMANDS = {
     "reward": "Manual reward",
     "reward_up": "Larger reward",
     "reward_down": "Smaller reward",
-    "recentre": "Recentre",
-    "undo_recentre": "Undo recentring",
-    "calibrate": "Calibrate the eye",
-    "pause": "Pause",
-    "resume": "Resume",
     "end_trial": "End after this trial",
     "end_block": "End after this block",
-    "stop": "Stop",
-    "confirm_stage": "Confirm the stage",
-    "stage_back": "A stage back",
-    "stage_forward": "A stage forward",
     "next_block": "Begin the next block after this trial",
-    "cancel_end": "Cancel the end",
 }
+"""Any other command is called by its own name."""
 
 
 class Line(NamedTuple):
@@ -67,8 +58,8 @@ class ConsoleState(SessionState):
         self.progress = StageProgress(setup.protocol, setup.protocol.stage(setup.stage))
 
         self.log: deque[Line] = deque(maxlen=LOG_LINES)
-        self.logged = 0
-        self.answer: Line | None = None
+        """The lines that have yet to be shown."""
+        self.answer = Line(0.0, "")
         """What came of the operator's latest command."""
         self.last_edit: ev.Command | None = None
         self._begin_run()
@@ -86,13 +77,13 @@ class ConsoleState(SessionState):
     def say(self, text: str, tone: Tone = "plain") -> Line:
         """Add to the log."""
         self.log.append(line := Line(self.t, text, tone))
-        self.logged += 1
         return line
 
     def take(self, event: ev.Event) -> None:
         super().take(event)
         self.screen.take(event)
         self.tally.take(event)
+        self.alarms.take(event)
         match event:
             case ev.TrialStart():
                 self._in_trial = True
@@ -118,8 +109,6 @@ class ConsoleState(SessionState):
                 self.say("The session began")
             case ev.Resumed():
                 self._begin_run()
-                for device in list(self.alarms.down):
-                    self.alarms.device_back(device)
                 self.say(f"Resumed after a gap of {as_clock(event.gap_s)}", "warning")
             case ev.SessionEnd():
                 self.say(f"The session ended: {event.detail or event.reason}")
@@ -129,9 +118,8 @@ class ConsoleState(SessionState):
             case ev.PlansChanged():
                 self.say(f"The task's plans have changed, so a new block begins: {event.detail}")
             case ev.Alarm():
-                self.say(self.alarms.add(event), "bad")
+                self.say(alarm_text(event), "bad")
             case ev.DeviceBack():
-                self.alarms.device_back(event.device)
                 self.say(f"{device_name(event.device)} is back", "good")
             case ev.Proposal():
                 self.say(f"Proposed: move to {self.proposal}", "good")
@@ -159,7 +147,6 @@ class ConsoleState(SessionState):
         self._in_trial = False
         self.progress.record(row)
         if row["result"] == "completed":
-            self.alarms.working()
             choice = f"{row['choice']}, " if "choice" in row else ""
             self.last_result = choice + _OUTCOMES[row["outcome"]].lower()
             self._step = "Interval", "plain"
@@ -169,7 +156,7 @@ class ConsoleState(SessionState):
 
     def _command(self, event: ev.Command) -> None:
         action, key, value = event.action, event.key, event.value
-        text = _COMMANDS.get(action) or str(action)
+        text = _COMMANDS.get(action, result_name(action))
         if action == "set":
             self.last_edit = event
             edits = edits_of(key, value).items()
@@ -204,6 +191,13 @@ class ConsoleState(SessionState):
         if self.paused:
             return "Pausing after this trial" if self._in_trial else "PAUSED", "warning"
         return self._step
+
+    def stage_lines(self) -> list[str]:
+        """The animal's place in a curriculum, if this is one."""
+        names = [each.name for each in self.setup.protocol.stages]
+        stage = f"Stage {names.index(self.stage) + 1} of {len(names)}, {self.stage}"
+        line = ": ".join(filter(None, (stage, self.progress.in_words())))
+        return [line] if self.setup.protocol.curriculum else []
 
     def warnings(self, now_s: float) -> list[str]:
         """What stays true whether or not the operator has seen it."""

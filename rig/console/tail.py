@@ -1,17 +1,18 @@
-"""Follow a session's files while the controller writes them."""
+"""Read a little of a session's files, even while the controller writes them."""
 
 import re
 from bisect import bisect
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
+from hardware.pointers import GAZE, JOYSTICK
 from rig import events as ev
 from rig.engine.setup import Setup
 from rig.session import journal, readings, samples
 
 _LEVELS = 200
+"""An analogue input's last value is sought among this many readings."""
 _UNSHOWN = journal.starts(ev.InputRecord, ev.Planned, ev.Held, ev.Sent)
 _SHOWN_INPUT = re.compile(b'"input":"(touch|reading|position)"')
 
@@ -22,18 +23,24 @@ def decode_shown(line: bytes) -> ev.Event | None:
     return journal.decode(line) if shown else None
 
 
-def latest_gaze(folder: Path, run: int, count: int) -> NDArray[np.float64]:
-    """Rows of time, x and y, before any recentring."""
-    records = samples.mapped(samples.path(folder, "gaze", run))[-count:]
-    return np.column_stack([np.asarray(records[name]) for name in ("t", "x_deg", "y_deg")])
+def read_paths(
+    folder: Path, run: int, setup: Setup, span_s: tuple[float, float]
+) -> dict[str, np.ndarray]:
+    """The rows of time, x and y that arrived in this time, by pointer. Gaze is not recentred."""
+    gaze = during(samples.path(folder, GAZE.name, run), span_s)
+    levels = during(readings.path(folder, run), span_s, earlier=_LEVELS)
+    stick = readings.joystick_path(setup, readings.as_rows(levels))
+    return {
+        GAZE.name: np.column_stack([gaze[name] for name in ("t", "x_deg", "y_deg")]),
+        JOYSTICK.name: stick[max(0, stick[:, 0].searchsorted(span_s[0]) - 1) :],
+    }
 
 
-def latest_joystick(folder: Path, run: int, setup: Setup, since_s: float) -> NDArray[np.float64]:
-    """Rows of time, x and y, from the last sample before a time."""
-    file = readings.path(folder, run)
-    first = bisect(samples.mapped(file)["received"], since_s) - _LEVELS
-    path = readings.joystick_path(setup, readings.as_rows(samples.read(file, max(0, first))))
-    return path[max(0, path[:, 0].searchsorted(since_s) - 1) :]
+def during(file: Path, span_s: tuple[float, float], earlier: int = 0) -> np.ndarray:
+    """The samples that arrived in this time, and so many before them. They are not loaded."""
+    received = samples.mapped(file)["received"]
+    first, last = (bisect(received, t) for t in span_s)
+    return samples.read(file, max(0, first - earlier), last)
 
 
 def latest_levels(folder: Path, run: int, names: list[str]) -> dict[str, float]:

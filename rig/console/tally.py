@@ -5,25 +5,13 @@ from typing import NamedTuple
 
 from rig import events as ev
 from rig.engine.rows import option_columns
-from rig.events import Row
 from rig.session.measures import own_columns, reaction_ms
 from rig.task.plan import BIAS_TRIALS
 
-SIDES = ("left", "centre", "right")
 CURVE_TRIALS = 400
 SMOOTHING_TRIALS = 10
 RT_TRIALS = 200
 KEPT_TRIALS = 1000
-_PLOTTED = (
-    "result",
-    "block",
-    "side",
-    "choice",
-    "choice_s",
-    "correct",
-    "outcome",
-    "cues_seen_before",
-)
 
 
 class CurvePoint(NamedTuple):
@@ -52,8 +40,8 @@ class Tally:
         self.rts_ms: deque[float] = deque(maxlen=RT_TRIALS)
         self.curve: deque[CurvePoint] = deque(maxlen=CURVE_TRIALS)
         self.dropped_frames = 0
-        self.rows: deque[Row] = deque(maxlen=KEPT_TRIALS)
-        """Completed trials, with only the columns that can be plotted."""
+        self.rows: deque[ev.Row] = deque(maxlen=KEPT_TRIALS)
+        """Completed trials."""
         self.completed = 0
         self.columns: dict[str, None] = {}
         """The task's own."""
@@ -74,7 +62,7 @@ class Tally:
             case ev.Mark() | ev.Pulse() | ev.Response():
                 self._times.add(event.name)
 
-    def _add(self, row: Row) -> None:
+    def _add(self, row: ev.Row) -> None:
         completed = row["result"] == "completed"
         self.dropped_frames += row["dropped_frames"]
         if completed:
@@ -83,16 +71,14 @@ class Tally:
                 self.latest_sides.append(side)
             if (rt_ms := reaction_ms(row)) is not None and not row["cues_seen_before"]:
                 self.rts_ms.append(rt_ms)
-            own = own_columns([row], self._times)
-            self.columns.update(dict.fromkeys(own))
-            self.rows.append({key: row.get(key) for key in (*_PLOTTED, *own)} | {"rt_ms": rt_ms})
+            self.columns.update(dict.fromkeys(own_columns([row], self._times)))
+            self.rows.append(row | {"rt_ms": rt_ms})
             self.completed += 1
 
         offers = {row[side]: row.get(f"p_{side}") or 0.0 for side in option_columns(row)}
-        if self.choosing != (len(set(offers.values())) > 1) and (
-            row["trial"] == 1 or not self.choosing
-        ):
-            self.choosing = not self.choosing
+        choosing = len(set(offers.values())) > 1
+        if choosing != self.choosing and (choosing or row["trial"] == 1):
+            self.choosing = choosing
             self.curve.clear()
             self._hits.clear()
         if self.choosing and completed and offers:
@@ -103,17 +89,16 @@ class Tally:
         elif not self.choosing and row["result"] != "rig_fault":
             self._extend(row, completed, None)
 
-    def _extend(self, row: Row, hit: bool, p: float | None) -> None:
+    def _extend(self, row: ev.Row, hit: bool, p: float | None) -> None:
         self._hits.append(hit)
-        self.curve.append(
-            CurvePoint(
-                number=self.curve[-1].number + 1 if self.curve else 1,
-                block=row["block"],
-                trial=row["trial"],
-                hit=hit,
-                rewarded=row.get("outcome") == "reward",
-                smoothed=sum(self._hits) / len(self._hits),
-                p=p,
-                reversal=row["trial"] == row.get("reversal_trial"),
-            )
+        point = CurvePoint(
+            number=self.curve[-1].number + 1 if self.curve else 1,
+            block=row["block"],
+            trial=row["trial"],
+            hit=hit,
+            rewarded=row.get("outcome") == "reward",
+            smoothed=sum(self._hits) / len(self._hits),
+            p=p,
+            reversal=row["trial"] == row.get("reversal_trial"),
         )
+        self.curve.append(point)

@@ -1,6 +1,6 @@
 """How the console looks. It is dark, since it often stands in a darkened room."""
 
-from PyQt6.QtGui import QColor, QPalette
+from PyQt6.QtGui import QColor, QFont, QPalette
 from PyQt6.QtWidgets import QApplication
 
 BACK, CARD, RAISED, EDGE = "#14171c", "#1e232b", "#2c333e", "#46505e"
@@ -38,13 +38,27 @@ QPushButton#reward:pressed {{ background: {GREEN}; }}
 QPushButton#small {{ padding: 2px 8px; font-size: 12px; }}
 QLineEdit {{ background: {BACK}; border: 1px solid {EDGE}; border-radius: 4px; padding: 4px; }}
 QLineEdit:focus {{ border-color: {BLUE}; }}
-QPlainTextEdit, QScrollArea, #rows {{ background: {CARD}; border: none; }}
-QPlainTextEdit {{ font-size: 12px; }}
+QPlainTextEdit, QScrollArea, QListWidget, #rows {{ background: {CARD}; border: none; }}
+QPlainTextEdit, QListWidget {{ font-size: 12px; }}
 QScrollBar:vertical {{ background: {CARD}; width: 10px; }}
 QScrollBar::handle:vertical {{ background: {EDGE}; border-radius: 5px; min-height: 24px; }}
 QScrollBar::add-line, QScrollBar::sub-line {{ height: 0; }}
 QScrollBar::add-page, QScrollBar::sub-page {{ background: none; }}
 """
+
+
+def faded(colour: str, opacity: float) -> QColor:
+    """A colour that lets what is behind it show through."""
+    made = QColor(colour)
+    made.setAlphaF(opacity)
+    return made
+
+
+def small_font() -> QFont:
+    """The font for what is written on plots."""
+    font = QFont()
+    font.setPixelSize(11)
+    return font
 
 
 def apply(app: QApplication) -> None:

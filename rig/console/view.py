@@ -1,6 +1,6 @@
 """`choicerig view`: open the viewer, or with no screen, write a picture or a movie of it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -67,6 +67,7 @@ def view(folder: Path, attempt: int | None, only: str, out: Path | None, count: 
 
 def _write_movie(viewer: "Viewer", indices: Sequence[int], out: Path) -> None:
     from imageio_ffmpeg import write_frames
+    from PyQt6.QtGui import QImage
     from rich.console import Console
     from rich.progress import track
 
@@ -87,16 +88,9 @@ def _write_movie(viewer: "Viewer", indices: Sequence[int], out: Path) -> None:
     with closing(writer):
         writer.send(None)
         for index in track(indices, "Drawing", console=Console(stderr=True), transient=True):
-            for frame in _frames(viewer, index):
-                writer.send(frame)
-
-
-def _frames(viewer: "Viewer", index: int) -> Iterator[bytes]:
-    from PyQt6.QtGui import QImage
-
-    viewer.open(index)
-    for t in np.arange(*viewer.clip.span_s, 1 / _FRAMES_PER_S).tolist():
-        viewer.move_to(t)
-        image = viewer.grab().toImage().convertToFormat(QImage.Format.Format_RGBA8888)
-        if bits := image.constBits():
-            yield bits.asstring(image.sizeInBytes())
+            viewer.open(index)
+            for t in np.arange(*viewer.clip.span_s, 1 / _FRAMES_PER_S).tolist():
+                viewer.move_to(t)
+                image = viewer.grab().toImage().convertToFormat(QImage.Format.Format_RGBA8888)
+                if bits := image.constBits():
+                    writer.send(bits.asstring(image.sizeInBytes()))

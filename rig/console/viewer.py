@@ -9,10 +9,12 @@ from PyQt6.QtGui import QKeyEvent
 from PyQt6.QtWidgets import QHBoxLayout, QLineEdit, QPlainTextEdit, QVBoxLayout, QWidget
 
 from rig.console import theme
-from rig.console.mirror import TRAIL_S, Mirror
+from rig.console.mirror import Mirror
 from rig.console.playback import Playback
+from rig.console.screen_state import TRAIL_S
 from rig.console.timeline import Timeline
 from rig.console.widgets import Card, button, fill, label, set_text
+from rig.engine.rows import COLUMNS
 from rig.errors import UserError
 from rig.events import Row
 from rig.session.kept_files import KeptFiles
@@ -57,9 +59,7 @@ class Viewer(QWidget):
         body = fill(QHBoxLayout(), (screen, 3), (Card("Its row", self.cells), 1))
         self.timeline = Timeline(self.clip)
         self.timeline.scrubbed.connect(self._scrub)
-        course = Card("", self.timeline)
-        course.heading.hide()
-        whole = fill(QVBoxLayout(self), header, (body, 1), course)
+        whole = fill(QVBoxLayout(self), header, (body, 1), Card("Timeline", self.timeline))
 
         self.filter = QLineEdit(only)
         self.filter.setPlaceholderText("Filter [/], such as: correct=false rt_ms>300")
@@ -72,7 +72,7 @@ class Viewer(QWidget):
             _KEY.Key_Down: ("Next [↓]", partial(self._seek, 1)),
             _KEY.Key_A: ("Next abort [A]", partial(self._seek, 1, "abort", _aborted)),
             _KEY.Key_F: ("Next fault [F]", partial(self._seek, 1, "fault", _faulty)),
-            _KEY.Key_Z: ("Zoom [Z]", self._zoom),
+            _KEY.Key_Z: ("Zoom [Z]", self.mirror.zoom),
         }
         self.buttons = {key: button(*each) for key, each in named.items()}
         self._keys = {key: action for key, (_, action) in named.items()} | {
@@ -83,8 +83,6 @@ class Viewer(QWidget):
         }
         if controls:
             fill(whole, fill(QHBoxLayout(), *self.buttons.values(), (self.filter, 1)), self.answer)
-        else:
-            self.cells.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
 
     def open(self, index: int) -> None:
         """Show an attempt: from its start while playing, and otherwise as it was decided."""
@@ -106,11 +104,7 @@ class Viewer(QWidget):
     def move_to(self, t: float, trail_s: float = TRAIL_S) -> None:
         """Show this moment, with so much of the gaze and the joystick before it."""
         self.t = t = min(max(t, self.clip.span_s[0]), self.clip.span_s[1])
-        first, last = self.clip.gaze[:, 0].searchsorted([t - trail_s, t], "right")
-        self.mirror.screen_state = self.clip.at(t)
-        since, until = self.clip.joystick[:, 0].searchsorted([t - trail_s, t], "right")
-        stick = self.clip.joystick[max(0, since - 1) : until]
-        self.mirror.follow(t, self.clip.gaze[first:last], stick)
+        self.mirror.put(self.clip.at(t, trail_s), t)
         self.timeline.move_to(t)
 
     def keyPressEvent(self, event: QKeyEvent | None) -> None:
@@ -144,18 +138,13 @@ class Viewer(QWidget):
         self._speed = (self._speed + 1) % len(_SPEEDS)
         self.buttons[_KEY.Key_S].setText(f"Speed {_SPEEDS[self._speed]:g} [S]")
 
-    def _zoom(self) -> None:
-        self.mirror.zoomed = not self.mirror.zoomed
-        self.move_to(self.t)
-
     def _seek(self, way: int, what: str = "attempt", test: Callable[[Row], bool] = bool) -> None:
         for index in self.shown[::way]:
             if way * (index - self.index) > 0 and test(self._playback.rows[index]):
                 self.open(index)
                 return
-        set_text(
-            self.answer, f"There is no {'later' if way > 0 else 'earlier'} {what}.", theme.AMBER
-        )
+        which = "later" if way > 0 else "earlier"
+        set_text(self.answer, f"There is no {which} {what}.", theme.AMBER)
 
     def _apply_filter(self) -> None:
         try:
@@ -178,13 +167,8 @@ def _faulty(row: Row) -> bool:
 
 
 def _listed(row: Row) -> str:
-    """The cells that say something, with the task's own and the animal's first."""
-    dull = ("block", "trial", "stage", "phase", "reward_status", "dropped_frames")
-    flags = ("cues_seen_before", "bias_corrected", "dropped_frames")
-    cells = [
-        (key, cell)
-        for key, cell in row.items()
-        if key not in _UNLISTED and cell not in (None, "") and (cell or key not in flags)
-    ]
-    cells.sort(key=lambda each: (each[0].endswith("_s"), each[0] in dull))
-    return "\n".join(f"{k}: {round(c, 4) if isinstance(c, float) else c}" for k, c in cells)
+    """The cells that say something, with the task's own first and the times last."""
+    keys = [key for key, cell in row.items() if key not in _UNLISTED and cell not in (None, "")]
+    keys.sort(key=lambda key: (key.endswith("_s"), key in COLUMNS))
+    cells = (round(row[key], 4) if isinstance(row[key], float) else row[key] for key in keys)
+    return "\n".join(f"{key}: {cell}" for key, cell in zip(keys, cells, strict=True))

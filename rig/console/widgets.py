@@ -2,17 +2,19 @@
 
 from collections.abc import Callable, Sequence
 from textwrap import shorten
-from typing import NamedTuple
 
-from PyQt6.QtCore import QRectF, QSize, Qt, pyqtSignal
-from PyQt6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPalette
+from PyQt6.QtCore import Qt
+from PyQt6.QtGui import QColor, QLinearGradient, QPalette
 from PyQt6.QtWidgets import (
     QBoxLayout,
     QFrame,
     QHBoxLayout,
     QLabel,
     QLayout,
+    QListWidget,
+    QListWidgetItem,
     QPushButton,
+    QScrollArea,
     QSizePolicy,
     QVBoxLayout,
     QWidget,
@@ -20,9 +22,8 @@ from PyQt6.QtWidgets import (
 
 from rig.console import theme
 
-_ROW_PX, _TIGHTEST_ROW_PX = 23, 15
-LONGEST_MESSAGE = 400
-"""In characters."""
+_LONGEST_MESSAGE = 400
+"""In characters. Only the log has the whole of a longer one."""
 Part = QWidget | QLayout
 
 
@@ -47,9 +48,8 @@ def set_text(shown: QLabel, text: str, colour: str) -> None:
     """Set a label's text and colour."""
     shown.setText(text)
     palette = shown.palette()
-    if palette.color(QPalette.ColorRole.WindowText) != QColor(colour):
-        palette.setColor(QPalette.ColorRole.WindowText, QColor(colour))
-        shown.setPalette(palette)
+    palette.setColor(QPalette.ColorRole.WindowText, QColor(colour))
+    shown.setPalette(palette)
 
 
 def button(text: str, action: Callable[[], None], style: str = "") -> QPushButton:
@@ -58,6 +58,16 @@ def button(text: str, action: Callable[[], None], style: str = "") -> QPushButto
     made.setObjectName(style)
     made.setFocusPolicy(Qt.FocusPolicy.NoFocus)
     made.clicked.connect(lambda: action())
+    return made
+
+
+def scrolling(content: QWidget) -> QScrollArea:
+    """An area that scrolls a widget if it is too tall, and never takes the keys."""
+    made = QScrollArea()
+    made.setWidget(content)
+    made.setWidgetResizable(True)
+    made.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+    made.setFocusPolicy(Qt.FocusPolicy.NoFocus)
     return made
 
 
@@ -85,7 +95,7 @@ class Card(QFrame):
         self.body = fill(QVBoxLayout(self), self.top)
         self.body.setContentsMargins(10, 6, 10, 6)
         self.body.setSpacing(3)
-        if content:
+        if content is not None:
             self.body.addWidget(content, 1)
 
 
@@ -117,68 +127,30 @@ class Banner(QFrame):
         self.hide()
 
     def put(self, lines: Sequence[str]) -> None:
-        """Show these, wrapped. Only the log has the whole of a very long one."""
+        """Show these, wrapped."""
         self.setVisible(bool(lines))
-        self.text.setText("\n".join(shorten(line, LONGEST_MESSAGE) for line in lines))
+        self.text.setText("\n".join(shorten(line, _LONGEST_MESSAGE) for line in lines))
 
 
-class Bar(NamedTuple):
-    """A row of `Bars`."""
-
-    name: str
-    figure: str
-    share: float
-    colour: str
-    chosen: bool = False
-
-
-class Bars(QWidget):
-    """Named figures, each over a bar. A click gives the row's number."""
-
-    clicked = pyqtSignal(int)
+class Bars(QListWidget):
+    """Lines of text, each over a bar."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.bars: Sequence[Bar] = ()
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.setSelectionMode(QListWidget.SelectionMode.NoSelection)
+        self.setTextElideMode(Qt.TextElideMode.ElideMiddle)  # a figure ends each line
+        self.setSpacing(1)
 
-    def put(self, bars: Sequence[Bar]) -> None:
-        """Show these."""
-        if bars != self.bars:
-            self.bars = bars
-            self.updateGeometry()
-            self.update()
-
-    def minimumSizeHint(self) -> QSize:
-        return QSize(120, _TIGHTEST_ROW_PX * len(self.bars))
-
-    def _row_px(self) -> int:
-        return max(1, min(_ROW_PX, self.height() // max(1, len(self.bars))))
-
-    def paintEvent(self, event: QPaintEvent | None) -> None:
-        painter = QPainter(self)
-        row_px = self._row_px()
-        font = painter.font()
-        font.setPixelSize(12)
-        for row, bar in enumerate(self.bars):
-            whole = QRectF(0, row * row_px, self.width() - 1, row_px - 2)
-            fill = QColor(bar.colour)
-            fill.setAlpha(110)
-            painter.fillRect(whole, QColor(theme.RAISED))
-            painter.fillRect(whole.adjusted(0, 0, (bar.share - 1) * whole.width(), 0), fill)
-            font.setBold(bar.chosen)
-            painter.setFont(font)
-            painter.setPen(QColor(theme.TEXT))
-            if bar.chosen:
-                painter.drawRect(whole)
-            inside = whole.adjusted(5, -2, -5, 2)
-            metrics = painter.fontMetrics()
-            room = int(inside.width()) - metrics.horizontalAdvance(f" {bar.figure}")
-            name = metrics.elidedText(bar.name, Qt.TextElideMode.ElideRight, room)
-            middle = Qt.AlignmentFlag.AlignVCenter
-            painter.drawText(inside, middle, name)
-            painter.drawText(inside, middle | Qt.AlignmentFlag.AlignRight, bar.figure)
-        painter.end()
-
-    def mousePressEvent(self, event: QMouseEvent | None) -> None:
-        if event and (row := int(event.position().y()) // self._row_px()) < len(self.bars):
-            self.clicked.emit(row)
+    def add(self, text: str, share: float, colour: str, *, bold: bool = False) -> None:
+        """Add a line, whose bar fills this share of the width."""
+        bar = QLinearGradient(share - 0.001, 0, share, 0)
+        bar.setCoordinateMode(QLinearGradient.CoordinateMode.ObjectMode)
+        bar.setStops([(0, theme.faded(colour, 0.5)), (1, QColor(theme.RAISED))])
+        font = self.font()
+        font.setBold(bold)
+        item = QListWidgetItem(text, self)
+        item.setBackground(bar)
+        item.setFont(font)

@@ -4,20 +4,18 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from math import ceil, isfinite
+from math import inf
 from pathlib import Path
-from textwrap import shorten
 
-import numpy as np
 from PyQt6.QtCore import Qt, QTimer
 from PyQt6.QtGui import QKeyEvent, QResizeEvent
 from PyQt6.QtWidgets import (
     QApplication,
     QBoxLayout,
+    QGridLayout,
     QHBoxLayout,
     QLineEdit,
     QPushButton,
-    QScrollArea,
     QSizePolicy,
     QStackedWidget,
     QVBoxLayout,
@@ -26,35 +24,26 @@ from PyQt6.QtWidgets import (
 
 from analysis.journal import JournalReader
 from hardware.clock import now
+from hardware.pointers import OPERATOR, POINTERS
+from hardware.signals import KeyPress, Position
 from rig import events as ev
 from rig.console import theme
 from rig.console.behaviour import BehaviourPanel, ChoiceCurve
-from rig.console.fits import FitHistory
-from rig.console.fits_panel import FitsPanel
+from rig.console.fits import FitsPanel
 from rig.console.keyboard import Keyboard
 from rig.console.measures_panel import MeasuresPanel
-from rig.console.mirror import TRAIL_S, Mirror
+from rig.console.mirror import Mirror
 from rig.console.overview import Figures, LogPanel
+from rig.console.screen_state import TRAIL_S
 from rig.console.settings import hints
 from rig.console.settings_panel import SettingsPanel
 from rig.console.state import ConsoleState, Line
-from rig.console.tail import decode_shown, latest_gaze, latest_joystick, latest_levels
-from rig.console.task_keys import TaskKeys
-from rig.console.widgets import (
-    LONGEST_MESSAGE,
-    Banner,
-    Card,
-    button,
-    fill,
-    label,
-    set_text,
-    wrapping,
-)
+from rig.console.tail import decode_shown, latest_levels, read_paths
+from rig.console.widgets import Banner, Card, button, fill, label, scrolling, set_text, wrapping
 from rig.engine.inputs import FromOperator, Operator
 from rig.engine.setup import Setup
-from rig.runtime.keys import KEYS, SecondPress
+from rig.runtime.keys import KEYS, TWICE, SecondPress
 from rig.session.kept_files import KeptFiles
-from rig.session.measures import as_clock
 from rig.subjects import blinding
 
 _FRAME_MS = 50
@@ -63,23 +52,16 @@ _READING_S = 0.04
 _LEAST_READ_BYTES = 1 << 18
 _REFRESH_S = 0.5
 _ANSWER_S = 8.0
+_LONGEST_ANSWER = 400
 _BEEP_EVERY_S = 2.0
 _WIDE_PX = 1150
-_BUTTONS = {
-    "r": "Reward",
-    "-": "Smaller",
-    "+": "Larger",
-    "c": "Recentre",
-    "u": "Undo",
-    "p": "Pause",
-    "t": "End after trial",
-    "b": "End after block",
-}
-_SHORTCUT = (
-    Qt.KeyboardModifier.ControlModifier
-    | Qt.KeyboardModifier.AltModifier
-    | Qt.KeyboardModifier.MetaModifier
-)
+_KEYS_IN_A_ROW = 3
+_REWARDS = {"r": "Reward", "-": "Smaller", "+": "Larger"}
+_RECENTRING = {"c": "Recentre", "u": "Undo"}
+_RUNNING = {"p": "Pause", "t": "End after trial", "b": "End after block"}
+_TOOLS = {"g": "Next block", "m": "Mute alarms", "v": "Other plots", "e": "Settings"}
+_MODIFIER = Qt.KeyboardModifier
+_SHORTCUT = _MODIFIER.ControlModifier | _MODIFIER.AltModifier | _MODIFIER.MetaModifier
 
 
 class Window(QWidget):
@@ -99,13 +81,13 @@ class Window(QWidget):
         self._folder = folder
         self._send = send
         self._journal = JournalReader(folder, decode_shown)
-        self._history = FitHistory(folder, setup)
-        self._hidden = blinding.fits_hidden(folder)
         self._refresh_at = 0.0
         self._plotted: int | None = None
         self._alerted = 0
         self._swapped = False
+        self._uses_eye = any(POINTERS[name].is_eye for name in setup.protocol.pointers)
         self.state = ConsoleState(setup, folder)
+        self.mirror = Mirror(self.state.screen, KeptFiles(folder, setup))
 
         self._keys: dict[str, Callable[[], None]] = {
             **{key: partial(self._command, action) for key, action in KEYS.items()},
@@ -114,7 +96,7 @@ class Window(QWidget):
             "h": self._hide_or_show_fits,
             "m": self._mute,
             "v": self._swap_panels,
-            "z": self._zoom,
+            "z": self.mirror.zoom,
         }
         self._keyboard = Keyboard({*self._keys, *setup.protocol.keys})
         self.buttons: dict[str, QPushButton] = {}
@@ -133,41 +115,31 @@ class Window(QWidget):
         self._name_button(key, text)
         return self.buttons[key]
 
+    def _button_row(self, texts: dict[str, str], style: str = "") -> QBoxLayout:
+        return fill(QHBoxLayout(), *(self._button(*each, style) for each in texts.items()))
+
     def _name_button(self, key: str, text: str) -> None:
         shortcut = f"( {key} )" if key in "[]" else f"[{key.upper()}]"
         taken = key in self.state.setup.protocol.keys
         self.buttons[key].setText(text if taken else f"{text} {shortcut}")
 
     def _lay_out(self, setup: Setup) -> None:
-        self._about = wrapping("muted")
-        self.badge = label("SIMULATED", "simulated")
         name = label(f"{setup.subject} on {setup.rig.name}", "booth")
         name.setStyleSheet(f"background: {self._colour}")
-        header = fill(QHBoxLayout(), name)
+        names = fill(QHBoxLayout(), name)
         if setup.simulated:
-            header.addWidget(self.badge)
-        header.addWidget(self._about, 1)
-        tools = {"g": "Next block", "m": "Mute alarms", "v": "Other plots", "e": "Settings"}
-        tool_row = fill(QHBoxLayout(), *(self._button(*each, "small") for each in tools.items()))
-        self._header = fill(QHBoxLayout(), (header, 1), tool_row)
+            names.addWidget(label("SIMULATED", "simulated"))
+        about = filter(None, (setup.protocol.name, setup.phase, f"session {setup.session}"))
+        names.addWidget(label("  ·  ".join(about), "muted", shrinks=True), 1)
+        self._header = fill(QHBoxLayout(), (names, 1), self._button_row(_TOOLS, "small"))
         steps = {"[": "Stage back", "]": "Stage forward"}
         self.stage = Banner("card", *(self._button(*each, "small") for each in steps.items()))
-
         self.alarm = Banner("alarm", self._button("a", "Seen"))
-        self.warning = Banner(
-            "warning", self._button("k", "Calibrate eye"), self._button("x", "Cancel the end")
-        )
+        answers = self._button("k", "Calibrate eye"), self._button("x", "Cancel the end")
+        self.warning = Banner("warning", *answers)
         self.proposal = Banner("proposal", self._button("s", "Confirm"))
         self.figures = Figures(self._folder)
 
-        self.mirror = Mirror(self.state.screen, KeptFiles(self._folder, setup))
-        screen = Card("", self.mirror)
-        self.status = screen.heading
-        self._last = label("", "muted", shrinks=True)
-        self.status.setObjectName("title")
-        screen.top.addWidget(self._button("z", "Zoom", "small"))
-        self.task_keys = TaskKeys(self.mirror, self._send)
-        fill(screen.body, self.task_keys, self._last)
         self.log = LogPanel()
         self.note = QLineEdit()
         self.note.setPlaceholderText("Note [N]: Enter keeps it")
@@ -175,44 +147,21 @@ class Window(QWidget):
         self.note.returnPressed.connect(self._keep_note)
         log_card = Card("Log", self.log)
         log_card.body.addWidget(self.note)
-        self._live = fill(QVBoxLayout(), screen, log_card)
-
-        self.curve = ChoiceCurve()
-        self.habits = BehaviourPanel()
-        self.fits = FitsPanel(self._button("h", "Hide fits", "small"), setup.session)
-        plots = QWidget()
-        self.measures = MeasuresPanel(setup.protocol.plot_by)
-        self._panels = QStackedWidget()
-        self._panels.addWidget(self.curve)
-        self._panels.addWidget(self.measures)
-        fill(QVBoxLayout(plots), (self._panels, 5), (self.habits, 4), (self.fits, 6), tight=True)
-        self.fits.setVisible(bool(setup.protocol.models))
+        self._live = fill(QVBoxLayout(), self._mirror_card(setup), log_card)
         self.settings = SettingsPanel(self.state, hints(self._folder, setup), self._send)
         self._pages = QStackedWidget()
-        plots.setObjectName("page")
-        self._panels.setMinimumHeight(165)
-        self.habits.setMinimumHeight(120)
-        self.fits.setMinimumHeight(170)
-        plots.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
-        scroll = QScrollArea()  # a small window scrolls the plots, and does not crush them
-        scroll.setWidget(plots)
-        scroll.setWidgetResizable(True)
-        scroll.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        scroll.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self._pages.addWidget(scroll)
+        self._pages.addWidget(scrolling(self._plots_page(setup)))
         self._pages.addWidget(self.settings)
-        room = 6 if "operator" in setup.protocol.pointers else 2  # for the mouse to work in
+        room = 6 if self.mirror.hasMouseTracking() else 2  # for the mouse to work in
         self._body = fill(QHBoxLayout(), (self._live, room), (self._pages, 3))
 
         self.answer = wrapping()
-        giving, running = QHBoxLayout(), QHBoxLayout()
-        for key, text in _BUTTONS.items():
-            if "gaze" in setup.protocol.pointers or key not in "cu":
-                row = running if key in "ptb" else giving
-                row.addWidget(self._button(key, text, "reward" if key == "r" else ""))
+        giving = self._button_row(_REWARDS | (_RECENTRING if self._uses_eye else {}))
+        rows = giving, self._button_row(_RUNNING)
+        self._controls = fill(QHBoxLayout(), *((row, row.count()) for row in rows))
         self._name_button("r", f"Reward {setup.subject}")
+        self.buttons["r"].setObjectName("reward")
         self.buttons["r"].setStyleSheet(f"border: 2px solid {self._colour}")
-        self._controls = fill(QHBoxLayout(), *((row, row.count()) for row in (giving, running)))
 
         whole = QVBoxLayout(self)
         # Whatever is to be shown, the window must not grow onto the animal's monitor.
@@ -221,6 +170,42 @@ class Window(QWidget):
         whole.setContentsMargins(10, 8, 10, 8)
         fill(whole, self._header, self.alarm, self.warning, self.proposal, self.figures)
         fill(whole, self.stage, (self._body, 1), self.answer, self._controls)
+
+    def _mirror_card(self, setup: Setup) -> Card:
+        """With the operator's part in the task. The controller stamps what that sends."""
+        card = Card("", self.mirror)
+        self.status = card.heading
+        self.status.setObjectName("title")
+        card.top.addWidget(self._button("z", "Zoom", "small"))
+        if OPERATOR.name in setup.protocol.pointers:
+            self.mirror.setMouseTracking(True)
+            self.mirror.setCursor(Qt.CursorShape.CrossCursor)
+            self.mirror.pointed.connect(lambda x, y: self._send(Position(OPERATOR.name, 0.0, x, y)))
+        task_keys = QGridLayout()
+        for number, (key, meaning) in enumerate(setup.protocol.keys.items()):
+            text = f"{meaning.replace('&', '&&')} [{key.upper()}]"
+            made = button(text, partial(self._send, KeyPress(key, 0.0)), "small")
+            made.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+            task_keys.addWidget(made, *divmod(number, _KEYS_IN_A_ROW))
+        self._last = label("", "muted", shrinks=True)
+        fill(card.body, task_keys, self._last)
+        return card
+
+    def _plots_page(self, setup: Setup) -> QWidget:
+        self.curve = ChoiceCurve()
+        self.measures = MeasuresPanel(self.state.tally, setup.protocol.plot_by)
+        self.habits = BehaviourPanel()
+        self.fits = FitsPanel(self._folder, setup)
+        self.fits.top.addWidget(self._button("h", "Hide fits", "small"))
+        page = QWidget()
+        page.setObjectName("page")
+        page.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        panels = (self.curve, 5), (self.measures, 5), (self.habits, 4), (self.fits, 6)
+        fill(QVBoxLayout(page), *panels, tight=True)
+        for panel in (self.curve, self.measures, self.fits):
+            panel.setMinimumHeight(168)  # a small window scrolls the plots, and does not crush them
+        self.fits.setVisible(bool(setup.protocol.models))
+        return page
 
     def resizeEvent(self, event: QResizeEvent | None) -> None:
         across, down = QBoxLayout.Direction.LeftToRight, QBoxLayout.Direction.TopToBottom
@@ -255,8 +240,8 @@ class Window(QWidget):
             if self._keyboard.is_typing(key, stamp_s, time.monotonic() - self._opened_s):
                 self._tell("Taken as typing, and ignored. For a note, press N first.")
             elif key in self.state.setup.protocol.keys:
-                self.task_keys.press(key)
-            elif key == "h" and self._hidden:
+                self._send(KeyPress(key, 0.0))
+            elif key == "h" and self.fits.hidden:
                 self._tell("To see the fits, click Show fits. No key can undo the blinding.")
             else:
                 self._act(key)
@@ -302,18 +287,15 @@ class Window(QWidget):
         if not self._muted:
             QApplication.beep()  # so that the operator knows whether it can be heard
 
-    def _zoom(self) -> None:
-        self.mirror.zoomed = not self.mirror.zoomed
-
     def _hide_or_show_fits(self) -> None:
         if not self.state.setup.protocol.models:
             return
-        self._hidden = not self._hidden
+        hidden = self.fits.hidden = not self.fits.hidden
         try:
-            blinding.hide_fits(self._folder, self._hidden)
+            blinding.hide_fits(self._folder, hidden)
         except OSError as error:
             self.state.say(f"That holds for this window only: {error}", "bad")
-        self._send(Operator("note", value=f"Fits were {'hidden' if self._hidden else 'shown'}"))
+        self._send(Operator("note", value=f"Fits were {'hidden' if hidden else 'shown'}"))
         self._put_fits()
 
     def tick(self) -> None:
@@ -330,17 +312,12 @@ class Window(QWidget):
                     share = self._journal.offset / self._journal.path.stat().st_size
                     set_text(self.status, f"Catching up: {share:.0%}", theme.AMBER)
                     return
-        opening = state.opening
         now_s = self._now_s()
-        gaze = stick = np.zeros((0, 3))
-        if opening and opening.gaze_hz and not state.end:
-            gaze = latest_gaze(self._folder, opening.run, ceil(TRAIL_S * opening.gaze_hz))
-        if opening and state.setup.rig.inputs:
-            names = list(state.setup.rig.inputs)
-            state.screen.levels |= latest_levels(self._folder, opening.run, names)
-            if state.setup.rig.joystick and not state.end:
-                stick = latest_joystick(self._folder, opening.run, state.setup, now_s - TRAIL_S)
-        self.mirror.follow(now_s, gaze, stick)
+        if state.opening:
+            run, since_s = state.opening.run, now_s - TRAIL_S
+            state.screen.see(read_paths(self._folder, run, state.setup, (since_s, inf)), since_s)
+            state.screen.levels |= latest_levels(self._folder, run, list(state.setup.rig.inputs))
+        self.mirror.put(state.screen, now_s)
         text, tone = state.status()
         set_text(self.status, text, theme.TONES[tone])
         if time.monotonic() >= self._refresh_at:
@@ -354,13 +331,7 @@ class Window(QWidget):
         return state.t
 
     def _refresh(self, now_s: float) -> None:
-        state, setup = self.state, self.state.setup
-        names = [each.name for each in setup.protocol.stages]
-        stage = f"Stage {names.index(state.stage) + 1} of {len(names)}, {state.stage}"
-        progress = ": ".join(filter(None, (stage, state.progress.in_words())))
-        self.stage.put([progress] if setup.protocol.curriculum else [])
-        about = setup.protocol.name, setup.phase, f"session {setup.session}"
-        self._about.setText("  ·  ".join(filter(None, about)))
+        state = self.state
         dropped = state.tally.dropped_frames
         last = state.last_result and f"Last: {state.last_result}"
         self._last.setText(last + (f"  ·  dropped frames: {dropped}" if dropped else ""))
@@ -373,47 +344,41 @@ class Window(QWidget):
         self._name_button("e", "Plots" if editing else "Settings")
         self._name_button("m", "Unmute alarms" if self._muted else "Mute alarms")
         waiting = self._second_press.waiting(time.monotonic())
-        for key, text in {"g": "Next block", "t": _BUTTONS["t"], "b": _BUTTONS["b"]}.items():
-            self._name_button(key, "Press again" if key == waiting else text)
+        for key in TWICE:
+            self._name_button(key, "Press again" if key == waiting else (_TOOLS | _RUNNING)[key])
         if editing:
             self.settings.refresh(self._typing_in())
-        if state.answer and now_s - state.answer.t < _ANSWER_S:
-            text, colour = state.answer.text, theme.TONES[state.answer.tone]
-        else:
-            text, colour = "", theme.TEXT
+        answer = state.answer if now_s - state.answer.t < _ANSWER_S else Line(now_s, "")
+        text = answer.text[:_LONGEST_ANSWER]
         if self._typing_in():
             text = f"The keys are off while you type: Esc turns them on.   {text}"
         elif not self.isActiveWindow():
             text = f"Click this window to use its keys.   {text}"
         elif self.settings.typed:
             text = f"Edits in Settings are not applied yet.   {text}"
-        set_text(self.answer, shorten(text, LONGEST_MESSAGE), colour)
+        set_text(self.answer, text, theme.TONES[answer.tone])
 
-        if self._history.update():
+        if self.fits.history.update():
             self._put_fits()
         if self._plotted != (attempts := state.results.total()):
             self._plotted = attempts
-            estimated = {
-                each.block: each.estimated_reversal
-                for each in (() if self._hidden else self._history.rounds)
-                if each.session == setup.session and isfinite(each.estimated_reversal)
-            }
-            tally = state.tally
-            by_column = bool(setup.protocol.plot_by or (tally.columns and not tally.choosing))
-            self._panels.setCurrentIndex(by_column != self._swapped)
-            if by_column != self._swapped:
-                self.measures.put(tally)
-            else:
-                self.curve.put(tally, state.settings["block_trials"], estimated)
-            self.habits.put(state.results, state.tally)
+            self._put_plots()
+
+    def _put_plots(self) -> None:
+        state, tally = self.state, self.state.tally
+        by_column = bool(state.setup.protocol.plot_by or (tally.columns and not tally.choosing))
+        self.curve.setVisible(by_column == self._swapped)
+        self.measures.setVisible(by_column != self._swapped)
+        if by_column != self._swapped:
+            self.measures.refresh()
+        else:
+            self.curve.put(tally, state.settings["block_trials"], self.fits.reversals())
+        self.habits.put(state.results, tally)
 
     def _put_banners(self, now_s: float) -> None:
         state = self.state
-        lines = []
-        for alarm in state.alarms.unseen.values():
-            times = f" ({alarm.times} times)" if alarm.times > 1 else ""
-            lines.append(f"{as_clock(alarm.t)}  {alarm.text.rstrip('.')}{times}. {alarm.since}")
-        self.alarm.put(lines)
+        self.stage.put(state.stage_lines())
+        self.alarm.put(lines := [str(each) for each in state.alarms.unseen.values()])
         if lines and state.alarms.raised > self._alerted:
             self._alerted = state.alarms.raised
             QApplication.alert(self)
@@ -421,8 +386,7 @@ class Window(QWidget):
             self._beep_at = time.monotonic() + _BEEP_EVERY_S
             QApplication.beep()
         self.warning.put(state.warnings(now_s))
-        by_gaze = "gaze" in state.setup.protocol.pointers
-        self.buttons["k"].setVisible(by_gaze and state.paused and not state.calibrating)
+        self.buttons["k"].setVisible(self._uses_eye and state.paused and not state.calibrating)
         self.buttons["x"].setVisible(bool(state.end_after))
 
         trained = state.proposal == state.setup.protocol.leads_to
@@ -435,9 +399,6 @@ class Window(QWidget):
         self.buttons["s"].setVisible(not (trained or state.moving))
 
     def _put_fits(self) -> None:
-        self.buttons["h"].setText("Show fits" if self._hidden else "Hide fits [H]")
-        if self._hidden:
-            self.fits.put((), "Fits are hidden for this animal. They are still made and saved.")
-        else:
-            self.fits.put(self._history.rounds, "The first fit comes when a block ends.")
+        self.buttons["h"].setText("Show fits" if self.fits.hidden else "Hide fits [H]")
+        self.fits.refresh()
         self._plotted = None

@@ -89,15 +89,7 @@ class FollowedSession(SessionState):
     def _find_alarms(self, now_s: float) -> None:
         alarms = Alarms(self.folder)  # afresh, for what the operator has marked as seen since
         for event in self._alarm_events:
-            if isinstance(event, ev.Alarm):
-                alarms.add(event)
-            elif isinstance(event, ev.TrialEnd):
-                alarms.working()
-            else:
-                for device in (
-                    [event.device] if isinstance(event, ev.DeviceBack) else [*alarms.down]
-                ):
-                    alarms.device_back(device)
+            alarms.take(event)
         lost = {f"device {device}": text for device, text in alarms.down.items()}
         unseen = alarms.unseen
         self._alarms = {k: f"{a.text}. {a.since}" if a.since else a.text for k, a in unseen.items()}
