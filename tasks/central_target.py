@@ -14,7 +14,7 @@ class Settings(FixationSettings):
     tone_hz: float = Field(2000.0, ge=100, le=20_000)
     """The pitch of the tone."""
     tone_s: float = Field(0.0, ge=0, le=5)
-    """A tone with the reward. 0 for none."""
+    """The length of a tone that comes with the reward. 0 for none."""
 
 
 def block(s: Settings, day: Day) -> Iterator[Plan]:

@@ -30,15 +30,15 @@ class Settings(FixationSettings):
     laser_share: float = Field(0.25, ge=0, le=1)
     """The share of trials with a laser pulse."""
     laser_pulse_s: float = Field(0.1, ge=0.001, le=5)
-    """The length of that pulse."""
+    """The length of the laser pulse."""
     grating_place_deg: tuple[float, float] = (6.0, -3.0)
     """The grating's x and y."""
     grating_size_deg: float = Field(4.0, ge=0.5, le=30)
-    """Its diameter."""
+    """The grating's diameter."""
     change_min_s: float = Field(0.5, ge=0, le=10)
     """The shortest time from the grating's onset to its turn."""
     change_max_s: float = Field(2.0, ge=0, le=10)
-    """The longest such time."""
+    """The longest time from the grating's onset to its turn."""
     respond_s: float = Field(0.8, ge=0.1, le=10)
     """The time allowed to release the lever."""
 

@@ -59,7 +59,7 @@ class Settings(FixationSettings):
 
 
 def discrimination(s: Settings, day: Day) -> int:
-    """The one that the animal is on today, from 1."""
+    """The number of the discrimination that the animal is on today, from 1."""
     days = [past for past in day.past if past.stage == day.stage]
     if not days:
         return 1

@@ -71,7 +71,7 @@ def chances(schedule: Schedule) -> tuple[float, float]:
 
 
 def deal(schedules: tuple[Schedule, ...], seed: int) -> Iterator[Card]:
-    """Whole decks without end, one after another, and never the same pair twice running."""
+    """Deal whole decks of block types for ever, and never the same pair twice running."""
     random, last = Random(f"{seed}/deck"), -1
     while True:
         piles = [[(*two, s) for two in ((a, b), (b, a)) for s in schedules] for a, b in PAIRS]

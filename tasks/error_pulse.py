@@ -28,7 +28,7 @@ class Settings(FixationSettings):
     large_error: float = Field(0.5, ge=0, le=1)
     """A prediction error beyond this, of either sign, brings a pulse."""
     pulse_s: float = Field(0.1, ge=0.001, le=5)
-    """The length of that pulse."""
+    """The length of the pulse."""
     cue_offset_deg: float = Field(6.0, ge=1, le=40)
     cue_size_deg: float = Field(2.0, ge=0.1, le=30)
     cue_window_deg: float = Field(3.0, ge=0.25, le=30)

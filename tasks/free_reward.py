@@ -1,4 +1,4 @@
-"""Training: a reward every so often, for nothing, so that the animal finds the spout."""
+"""Training: an unearned reward every so often, so that the animal finds the spout."""
 
 from collections.abc import Iterator
 
@@ -9,7 +9,7 @@ class Settings(TaskSettings):
     tone_hz: float = Field(2000.0, ge=100, le=20_000)
     """The pitch of the tone."""
     tone_s: float = Field(0.0, ge=0, le=5)
-    """A tone that announces the reward. 0 for none."""
+    """The length of a tone that announces the reward. 0 for none."""
     jitter_s: float = Field(1.0, ge=0, le=120)
     """Up to this much is added to each interval, so that the reward cannot be timed."""
 

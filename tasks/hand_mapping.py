@@ -15,11 +15,11 @@ class Settings(FixationSettings):
     first_size_deg: float = Field(3.0, ge=0.2, le=20)
     """The bar's length, or the grating's diameter, until a key changes it."""
     turn_deg: float = Field(15.0, ge=1, le=90)
-    """How far a key turns it."""
+    """How far one press of a key turns the probe."""
     cycles_per_deg: float = Field(1.0, ge=0.05, le=20)
     """The grating's spatial frequency."""
     drift_hz: float = Field(3.0, ge=0, le=30)
-    """How fast it drifts."""
+    """How fast the grating drifts."""
     map_s: float = Field(30.0, ge=0.1, le=600)
     """A trial's length. The next one goes on with the same probe."""
     pay_every_s: float = Field(1.5, ge=0.1, le=60)

@@ -40,7 +40,7 @@ class Settings(FixationSettings):
     choose_s: float = Field(2.0, ge=0.1, le=120)
     choice_hold_s: float = Field(0.5, ge=0, le=10)
     timeout_s: float = Field(0.7, ge=0, le=60)
-    """What an error costs."""
+    """The timeout after a wrong answer."""
     correction_trials: bool = True
     """Repeat a trial after a wrong answer."""
 

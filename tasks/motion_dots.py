@@ -35,7 +35,7 @@ class Settings(FixationSettings):
     viewing_s: float = Field(0.0, ge=0, le=10)
     """How long the dots must be watched. With 0, the monkey answers when it is ready."""
     mean_wait_s: float = Field(0.7, ge=0.01, le=5)
-    """Before the dots. It is exponential, and at most four times this."""
+    """The mean wait before the dots. The wait is exponential, and at most four times this."""
     aperture_deg: float = Field(5.0, ge=1, le=30)
     """The diameter of the patch of dots."""
     speed_deg_s: float = Field(5.0, ge=0, le=100)
@@ -45,7 +45,7 @@ class Settings(FixationSettings):
     choose_s: float = Field(5.0, ge=0.1, le=120)
     choice_hold_s: float = Field(0.2, ge=0, le=10)
     timeout_s: float = Field(1.0, ge=0, le=60)
-    """What an error costs."""
+    """The timeout after a wrong answer."""
 
 
 def block(s: Settings, day: Day) -> Iterator[Plan]:

@@ -22,13 +22,13 @@ class Settings(FixationSettings):
     size_deg: float = Field(8.0, ge=0.5, le=90)
     """The side of a picture, or of the whole grid."""
     place_deg: tuple[float, float] = (0.0, 0.0)
-    """The x and y of its centre."""
+    """The x and y of the picture's or the grid's centre."""
     slides: int = Field(100, ge=1, le=2000)
     """Slides in a trial."""
     on_frames: int = Field(6, ge=1, le=1000)
     """How long each slide is up."""
     off_frames: int = Field(6, ge=0, le=1000)
-    """The blank after it."""
+    """How long the blank after each slide lasts."""
     view_s: float = Field(20.0, ge=0.1, le=600)
     """A trial's length. Allow for all its slides, at your screen's refresh rate."""
     pay_every_s: float = Field(1.0, ge=0.1, le=60)
@@ -57,7 +57,7 @@ def noise(s: Settings) -> list[Stimulus]:
 
 
 def shuffled(deck: list[Stimulus], count: int, random: Random) -> list[Stimulus]:
-    """Each comes once before any comes again."""
+    """Each slide is shown once before any is repeated."""
     rounds = range(count // len(deck) + 1)
     return [each for _ in rounds for each in random.sample(deck, len(deck))][:count]
 

@@ -12,7 +12,7 @@ from rig.task import Day, Field, FixationSettings, Plan, Rig, Stimulus, fixate
 
 class Settings(FixationSettings):
     speeds_deg_s: tuple[float, ...] = Field((5, 10, 20), min_length=1)
-    """Each is paired with each direction."""
+    """The target's speeds. Each is paired with each direction."""
     directions_deg: tuple[float, ...] = Field((0, 180), min_length=1)
     """0 is rightwards, and 90 upwards."""
     crossing_s: float = Field(0.15, ge=0, le=1)
@@ -20,7 +20,7 @@ class Settings(FixationSettings):
     grace_s: float = Field(0.3, ge=0, le=2)
     """From the step until the eye must be in the target's window."""
     pursue_s: float = Field(0.7, ge=0.05, le=30)
-    """How long it must then stay there."""
+    """How long the eye must then stay in the target's window."""
     target_window_deg: float = Field(3.0, ge=0.25, le=30)
     """The radius of the window, which moves with the target."""
 

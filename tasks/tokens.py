@@ -1,7 +1,7 @@
 """Learning from gains and losses of tokens, after Taswell et al. 2018.
 
 Each block brings four new pictures, which add tokens or take them away. The monkey chooses between
-two at a time. Its tokens are shown throughout each trial, and never fall below none. Every few
+two at a time. Its tokens are shown throughout each trial, and never fall below zero. Every few
 trials they are cashed, for a drop of juice each.
 """
 
@@ -41,7 +41,7 @@ class Settings(FixationSettings):
 
 
 def on_screen(tokens: int) -> list[Stimulus]:
-    """In rows of 16, under the pictures."""
+    """The tokens, in rows of 16 under the pictures."""
     places = [(1.2 * (n % 16) - 9, -6 - 1.2 * (n // 16)) for n in range(tokens)]
     return [Stimulus(f"token_{n + 1}", colour="gold").at(*at) for n, at in enumerate(places)]
 
@@ -74,7 +74,7 @@ async def trial(rig: Rig, s: Settings, plan: Plan) -> None:
     await rig.show(*on_screen(tokens), mark="feedback")
     await rig.wait(s.feedback_s)
 
-    # Each drop is struck off as it is given. What a kill leaves owing comes with the next trial.
+    # Each drop is recorded as it is given, so after a crash the next trial pays what is owed.
     cashed = 0 if plan.columns["trials_to_cash"] else tokens
     drops = cashed + rig.last.get("drops_owed", 0)
     rig.record(tokens=tokens - cashed, cashed=cashed, drops_owed=drops)

@@ -13,7 +13,7 @@ from rig.task import Day, Field, Plan, Rig, Stimulus, TaskSettings
 
 class Settings(TaskSettings):
     probabilities: tuple[Annotated[float, Field(ge=0, le=1)], ...] = Field(min_length=1)
-    """Of juice, for each picture."""
+    """The probability of juice after each picture."""
     cue_size_deg: float = Field(6.0, ge=0.1, le=30)
     cue_s: float = Field(0.5, ge=0.01, le=30)
     """How long the picture is shown."""

@@ -28,13 +28,13 @@ LINES = {"A": "juice_a", "B": None}  # B comes from the rig's default line
 
 class Settings(FixationSettings):
     reward_ml: float = Field(ge=0.001, le=5)
-    """What one square stands for."""
+    """The amount of juice that one square stands for."""
     offers: tuple[tuple[Amount, Amount], ...] = Field(min_length=1)
     """Amounts of B and of A, the juice that is preferred."""
     offer_min_s: float = Field(1.0, ge=0, le=10)
     """The shortest time for which the offers are shown before the go signal."""
     offer_max_s: float = Field(2.0, ge=0, le=10)
-    """The longest such time."""
+    """The longest time for which the offers are shown before the go signal."""
     target_offset_deg: float = Field(7.0, ge=1, le=40)
     target_window_deg: float = Field(3.5, ge=0.25, le=30)
     choose_s: float = Field(2.0, ge=0.1, le=120)

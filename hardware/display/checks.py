@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hardware.display.colours import rgb
-from hardware.display.config import ScreenConfig
+from hardware.display.config import ScreenConfig, rgb
 from hardware.display.gratings import MOST_OVERLAPPING, combine, layers, light_of
 from hardware.errors import DeviceError
 from hardware.scene import Dots, Grating, Scene, SlideShow, Stimulus, contents

@@ -1,14 +1,28 @@
-"""The `[screen]` section of a rig file, and the geometry that follows from it."""
+"""The `[screen]` section of a rig file, and the geometry and colours that it describes."""
 
+from difflib import get_close_matches
 from math import atan, degrees, radians, tan
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from PIL import ImageColor
+from pydantic import Field, field_validator, model_validator
 
-from hardware.display.colours import Colour
 from hardware.section import Section
 
 Pixels = Annotated[int, Field(ge=100, le=16384)]
+
+
+def rgb(colour: str) -> tuple[int, int, int]:
+    """Red, green and blue, from 0 to 255, of a CSS name or #rrggbb."""
+    try:
+        red, green, blue, *alpha = ImageColor.getrgb(colour)
+        if not alpha and max(red, green, blue) <= 255:
+            return red, green, blue
+    except ValueError:
+        pass
+    near = get_close_matches(colour.lower(), ImageColor.colormap, n=1)
+    hint = f"did you mean '{near[0]}'?" if near else "use a name such as 'grey', or '#rrggbb'"
+    raise ValueError(f"unknown colour '{colour}': {hint}")
 
 
 class ScreenConfig(Section):
@@ -28,7 +42,7 @@ class ScreenConfig(Section):
     """By default a real rig fills its monitor, and a bench gets a window beside the console."""
     refresh_hz: float = Field(60.0, ge=24, le=500)
     """On a real rig, the measured rate must be within 2% of this."""
-    background: Colour = "black"
+    background: str = "black"
     """A CSS colour name, or `#rrggbb`."""
     gamma: float = Field(2.2, ge=1, le=3)
     """The monitor's light is a pixel's value to this power. Gratings are corrected for it. Use 1 if
@@ -39,6 +53,12 @@ class ScreenConfig(Section):
     """The corner of the patch that turns from black to white, or back, with every scene."""
     photodiode_px: int = Field(40, ge=4, le=400)
     """The side of that patch."""
+
+    @field_validator("background")
+    @classmethod
+    def _know_colour(cls, colour: str) -> str:
+        rgb(colour)
+        return colour
 
     @model_validator(mode="after")
     def _keep_patch_in_its_corner(self) -> Self:

@@ -14,8 +14,7 @@ import numpy as np
 from psychopy.visual.shaders import compileProgram
 from pyglet import gl
 
-from hardware.display.colours import rgb
-from hardware.display.config import ScreenConfig
+from hardware.display.config import ScreenConfig, rgb
 from hardware.display.gratings import DITHER_STEPS, MOST_OVERLAPPING, layers, light_of
 from hardware.display.loading import Loader
 from hardware.display.pictures import fitted, pixel_source

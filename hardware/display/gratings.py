@@ -9,7 +9,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from hardware.display.colours import rgb
+from hardware.display.config import rgb
 from hardware.scene import Grating, Scene
 
 MOST_OVERLAPPING = 32

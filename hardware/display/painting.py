@@ -6,8 +6,7 @@ from functools import lru_cache
 import numpy as np
 from PIL import Image, ImageDraw
 
-from hardware.display.colours import rgb
-from hardware.display.config import ScreenConfig
+from hardware.display.config import ScreenConfig, rgb
 from hardware.display.gratings import combine, dither, layers, light_of
 from hardware.display.movies import MovieReader
 from hardware.display.pictures import PixelSource, fitted, pixel_source, pixels_of

@@ -17,8 +17,7 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
-from hardware.display.colours import rgb
-from hardware.display.config import ScreenConfig
+from hardware.display.config import ScreenConfig, rgb
 from hardware.errors import DeviceError
 from hardware.scene import Movie, Stimulus
 from hardware.stimulus import CHARACTER_WIDTH, SQUARE

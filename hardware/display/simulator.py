@@ -14,9 +14,8 @@ from hardware.display.loading import decode
 from hardware.display.movies import MovieReader
 from hardware.display.pictures import PixelSource, pixel_source
 from hardware.readers import start_reader
-from hardware.scene import Scene, Stimulus, contents, onsets
+from hardware.scene import Scene, Stimulus, contents, next_slides, onsets
 from hardware.signals import Emit
-from hardware.slides import next_slides
 
 
 @lru_cache(4096)

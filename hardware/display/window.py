@@ -12,8 +12,7 @@ from hardware.clock import now
 from hardware.desktop import install_window_class
 from hardware.desktop import window as desktop
 from hardware.desktop.layout import Area, bench_area, misplacement, obstruction
-from hardware.display.colours import rgb
-from hardware.display.config import ScreenConfig
+from hardware.display.config import ScreenConfig, rgb
 from hardware.display.drawing import Drawer
 from hardware.display.frames import choose_wait
 from hardware.errors import DeviceError

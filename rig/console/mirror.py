@@ -162,14 +162,14 @@ class Mirror(QWidget):
         """A dot for each, or a cross for a miss. The older ones are fainter."""
         for age, press in enumerate(reversed(self._state.presses)):
             centre = self.at(press.x_deg, press.y_deg)
-            colour = faded(theme.RED if press.missed else theme.AMBER, max(0.5, 1 - age / 4))
-            painter.setPen(QPen(colour, 2))
+            colour = faded(theme.RED if press.missed else theme.AMBER, max(0.4, 1 - age / 4))
+            painter.setPen(QPen(colour, 2) if press.missed else QPen(QColor("black")))
             painter.setBrush(colour)
             if press.missed:
                 for arm in (QPointF(5, 5), QPointF(5, -5)):
                     painter.drawLine(centre - arm, centre + arm)
             else:
-                painter.drawEllipse(centre, 3, 3)
+                painter.drawEllipse(centre, 6, 6)
 
     def _draw_trail(self, painter: QPainter, glass: QRectF, trail: np.ndarray, colour: str) -> None:
         """A fading line that ends in a dot."""

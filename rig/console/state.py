@@ -199,6 +199,14 @@ class ConsoleState(SessionState):
         line = ": ".join(filter(None, (stage, self.progress.in_words())))
         return [line] if self.setup.protocol.curriculum else []
 
+    def proposal_lines(self) -> list[str]:
+        """The change of stage that is proposed or coming, if any."""
+        if self.moving:
+            return [f"The stage becomes {self.moving} after this trial."]
+        if self.proposal and self.proposal == self.setup.protocol.leads_to:
+            return [f"Training is complete. Next time, run {self.proposal}."]
+        return [f"Proposed: move from {self.stage} to {self.proposal}."] if self.proposal else []
+
     def warnings(self, now_s: float) -> list[str]:
         """What stays true whether or not the operator has seen it."""
         if self.end:

@@ -82,7 +82,7 @@ class Window(QWidget):
         self._send = send
         self._journal = JournalReader(folder, decode_shown)
         self._refresh_at = 0.0
-        self._plotted: int | None = None
+        self._plotted = 0
         self._alerted = 0
         self._swapped = False
         self._uses_eye = any(POINTERS[name].is_eye for name in setup.protocol.pointers)
@@ -280,7 +280,7 @@ class Window(QWidget):
 
     def _swap_panels(self) -> None:
         self._swapped = not self._swapped
-        self._plotted = None
+        self._put_plots()
 
     def _mute(self) -> None:
         self._muted = not self._muted
@@ -388,17 +388,11 @@ class Window(QWidget):
         self.warning.put(state.warnings(now_s))
         self.buttons["k"].setVisible(self._uses_eye and state.paused and not state.calibrating)
         self.buttons["x"].setVisible(bool(state.end_after))
-
+        self.proposal.put(state.proposal_lines())
         trained = state.proposal == state.setup.protocol.leads_to
-        text = f"Proposed: move from {state.stage} to {state.proposal}."
-        if state.moving:
-            text = f"The stage becomes {state.moving} after this trial."
-        elif trained:
-            text = f"Training is complete. Next time, run {state.proposal}."
-        self.proposal.put([text] if state.proposal or state.moving else [])
         self.buttons["s"].setVisible(not (trained or state.moving))
 
     def _put_fits(self) -> None:
         self.buttons["h"].setText("Show fits" if self.fits.hidden else "Hide fits [H]")
         self.fits.refresh()
-        self._plotted = None
+        self._put_plots()

@@ -5,9 +5,8 @@ from collections.abc import Callable
 from itertools import count
 from math import floor, inf
 
-from hardware.scene import Scene, onsets
+from hardware.scene import Scene, next_slides, onsets
 from hardware.signals import Delivery, Flip, SlideOnset, Touch
-from hardware.slides import next_slides
 from rig import events as ev
 from rig.engine.engine import Engine
 from rig.engine.inputs import Input, Interrupt, Operator, Tick

@@ -9,8 +9,7 @@ A task file defines three things:
 
 from pydantic import Field, model_validator
 
-from hardware.scene import Dots, Grating, Movie, Stimulus
-from hardware.slides import Slides
+from hardware.scene import Dots, Grating, Movie, Slides, Stimulus
 from rig.events import Condition
 from rig.task.plan import Day, LiveModel, NotReady, Option, PastBlock, Plan
 from rig.task.rig import (

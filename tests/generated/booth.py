@@ -10,9 +10,8 @@ from random import Random
 from types import SimpleNamespace
 from unittest.mock import patch
 
-from hardware.scene import onsets
+from hardware.scene import next_slides, onsets
 from hardware.signals import Flip, Reading, Touch
-from hardware.slides import next_slides
 from hardware.wired import WiredDevices
 from rig.engine.inputs import Tick
 from rig.runtime.devices import Devices

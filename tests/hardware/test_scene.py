@@ -9,8 +9,17 @@ import numpy as np
 import pytest
 
 from hardware.display import dots as dot_fields
-from hardware.scene import AnyStimulus, Dots, Grating, Movie, Scene, Stimulus, frame_at, onsets
-from hardware.slides import Slides
+from hardware.scene import (
+    AnyStimulus,
+    Dots,
+    Grating,
+    Movie,
+    Scene,
+    Slides,
+    Stimulus,
+    frame_at,
+    onsets,
+)
 
 DOTS = Dots("d", size_deg=10, x_deg=4, seed=1, density=300, coherence=0.256, direction_deg=120)
 

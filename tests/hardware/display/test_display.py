@@ -34,14 +34,7 @@ def row(y_deg):
 
 
 class TestOneWindow:
-    @pytest.fixture(scope="class")
-    @staticmethod
-    def opened(xvfb_server):
-        with pytest.MonkeyPatch.context() as patch:
-            patch.setenv("DISPLAY", xvfb_server)
-            with closing(open_display(GREY, bench=True)) as display:
-                display.start(heard := Heard())
-                yield display, heard
+    screen = GREY
 
     @pytest.fixture
     def display(self, opened):

@@ -12,7 +12,7 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 
 from hardware.clock import now
-from hardware.display import loading, movies, open_display
+from hardware.display import loading, movies
 from hardware.display.movies import MovieReader
 from hardware.display.painting import paint
 from hardware.display.pictures import pixel_source
@@ -20,7 +20,7 @@ from hardware.display.simulator import SimulatedDisplay
 from hardware.errors import DeviceError
 from hardware.scene import Dots, Grating, Movie, Stimulus, frame_at
 from hardware.signals import Flip, FramesDrawn
-from tests.helpers.listening import SCREEN, Heard, until
+from tests.helpers.listening import SCREEN, until
 from tests.helpers.movies import ffmpeg
 
 GREY = SCREEN.model_copy(update={"background": "#808080", "photodiode": "none"})
@@ -61,14 +61,7 @@ def are_at(seen, wanted):
 @pytest.mark.realtime
 @pytest.mark.xdist_group("moving stimuli")
 class TestTheWindow:
-    @pytest.fixture(scope="class")
-    @staticmethod
-    def opened(xvfb_server):
-        with pytest.MonkeyPatch.context() as patch:
-            patch.setenv("DISPLAY", xvfb_server)
-            with closing(open_display(GREY, bench=True)) as display:
-                display.start(heard := Heard())
-                yield display, heard
+    screen = GREY
 
     @pytest.fixture
     def display(self, opened):

@@ -13,16 +13,15 @@ import pytest
 from PIL import ImageGrab
 
 from hardware.clock import now
-from hardware.display import ScreenConfig, open_display
+from hardware.display import ScreenConfig
 from hardware.display.checks import check_drawable
 from hardware.display.frames import DrawingMargin
 from hardware.display.painting import paint
 from hardware.display.record import Drawing, FrameRecord
 from hardware.display.simulator import SimulatedDisplay
 from hardware.errors import DeviceError
-from hardware.scene import Grating, Movie, Stimulus, onsets
+from hardware.scene import Grating, Movie, Slides, Stimulus, onsets
 from hardware.signals import Flip, FramesDrawn, SlideDropped, SlideOnset
-from hardware.slides import Slides
 from tests.helpers.listening import Heard, until
 
 SMALL = ScreenConfig(
@@ -133,14 +132,7 @@ def centre_px(pixels, colour):
 @pytest.mark.realtime
 @pytest.mark.xdist_group("travelling stimuli")
 class TestTheWindow:
-    @pytest.fixture(scope="class")
-    @staticmethod
-    def opened(xvfb_server):
-        with pytest.MonkeyPatch.context() as patch:
-            patch.setenv("DISPLAY", xvfb_server)
-            with closing(open_display(SMALL, bench=True)) as display:
-                display.start(heard := Heard())
-                yield display, heard
+    screen = SMALL
 
     @staticmethod
     @contextmanager

@@ -8,7 +8,7 @@ import pytest
 from hardware.desktop.layout import CONSOLE_PX, Area, bench_area
 from rig.config.rigfile import load_rig
 from rig.console.app import serve
-from rig.console.placement import place
+from rig.console.desktop import place
 from rig.replay.exact import replay
 from rig.runtime.console_link import ConsoleLink
 from tests.helpers.sessions import SHORT, virtual, wait_for

@@ -8,11 +8,11 @@ import pandas as pd
 import pytest
 
 from analysis.journal import JournalReader
-from rig.console.fits import Estimate, FitHistory, ModelFit
+from rig.console.fits import FitHistory
 from rig.console.keyboard import Keyboard
 from rig.console.settings import as_typed, as_value, hints
 from rig.console.state import ConsoleState
-from rig.console.tail import decode_shown, latest_gaze
+from rig.console.tail import decode_shown, read_paths
 from rig.engine.inputs import Operator
 from rig.replay.exact import replay
 from rig.session import journal, samples
@@ -99,11 +99,12 @@ def test_memory_does_not_grow_with_the_session(state, folder):
 
 
 def test_the_trail_is_the_end_of_this_runs_gaze(folder):
-    last = samples.read(folder / "gaze.bin")[-1]
-    trail = latest_gaze(folder, 1, 50)
+    gaze, setup = samples.read(folder / "gaze.bin"), read_setup(folder)
+    last, span_s = gaze[-1], (gaze["received"][-51], np.inf)
+    trail = read_paths(folder, 1, setup, span_s)["gaze"]
     assert len(trail) == 50
     np.testing.assert_array_equal(trail[-1], [last["t"], last["x_deg"], last["y_deg"]])
-    assert latest_gaze(folder, 2, 50).shape == (0, 3)
+    assert read_paths(folder, 2, setup, span_s)["gaze"].shape == (0, 3)
 
 
 def test_an_alarm_outlives_its_cause_and_the_console_until_it_is_seen(state, tmp_path):
@@ -171,10 +172,12 @@ def test_fits_are_read_as_they_come(folder, tmp_path):
     for end in (*range(0, len(text), 97), len(text)):
         (tmp_path / "fits.csv").write_bytes(text[:end])
         history.update()
-    assert [each.block for each in history.rounds] == [1, 2, 3]
+    assert [(each.block, each.model) for each in history.fits] == list(
+        zip(table.block, table.model, strict=True)
+    )
+    assert [each.bic for each in history.fits] == pytest.approx(list(table.bic))
     last = table.query("block == 3").set_index("model")
-    assert history.rounds[-1].ranking() == list(last.sort_values("bic").index)
-    fit = history.rounds[-1].models["FeedbackRL"]
+    (fit,) = (each for each in history.fits if (each.block, each.model) == (3, "FeedbackRL"))
     assert set(fit.parameters) == {"alpha_pos", "alpha_neg", "beta"}
     expected = last.loc["FeedbackRL", ["beta", "beta_low", "beta_high"]]
     assert fit.parameters["beta"] == pytest.approx(tuple(expected))
@@ -188,18 +191,25 @@ def test_a_fit_over_the_history_shows_this_protocols_earlier_days(folder, tmp_pa
     days[0].rename(days[0].with_name("good day"))
     today = virtual(tmp_path, blocks=1, fit_over="history", **SHORT)
     history = FitHistory(today, read_setup(today))
-    assert [each.session for each in history.rounds] == [1, 1, 1]
-
-
-def test_a_caution_about_several_parameters_is_given_once():
-    parameters = dict.fromkeys("ab", Estimate(0, 0, 0))
-    fit = ModelFit(1, parameters, "a is loose; did not converge; b is loose")
-    assert fit.cautions() == "a, b: each is loose; did not converge"
+    assert [each.session for each in history.fits] == [1, 1, 1] * len(MODELS)
 
 
 @pytest.mark.parametrize(
     "value",
-    [0.085, 1e-7, 3, True, None, "noise", "", "true", "5", [0.8, 0.7], [["é.png", "C:\\b.png"]]],
+    [
+        0.085,
+        1e-7,
+        3,
+        True,
+        None,
+        "noise",
+        "",
+        "true",
+        "5",
+        [0.8, 0.7],
+        [{"a b": 1}],
+        [["é.png", "C:\\b.png"]],
+    ],
 )
 def test_a_value_sent_back_as_it_is_shown_is_unchanged(value):
     back = as_value(as_typed(value))
@@ -208,7 +218,7 @@ def test_a_value_sent_back_as_it_is_shown_is_unchanged(value):
 
 def test_hints_come_from_the_task_as_it_ran(folder):
     found = hints(folder, read_setup(folder))[""]
-    assert found["cue_window_deg"] == "The radius of a cue's window. (0.25 to 30)"
+    assert found["cue_window_deg"] == "The radius of a cue's window."
     assert "each over 0.5 and at most 1" in found["schedules"]
 
 

@@ -7,7 +7,7 @@ import pytest
 from PyQt6.QtCore import QPoint, Qt
 from PyQt6.QtGui import QColor
 from PyQt6.QtTest import QTest
-from PyQt6.QtWidgets import QApplication, QLabel
+from PyQt6.QtWidgets import QApplication, QLabel, QListWidget
 
 from hardware.display.pictures import picture
 from rig.console import behaviour, theme, window
@@ -163,10 +163,22 @@ def test_hidden_fits_stay_hidden_in_a_new_console_and_on_the_next_day(show, cost
 def test_a_click_on_a_model_plots_its_parameters(show, costa, tmp_path):
     console = show(cut(costa, tmp_path, "choice"))
     ranking = console.fits.ranking
-    for row, bar in enumerate(ranking.bars):
-        QTest.mouseClick(ranking, Qt.MouseButton.LeftButton, pos=QPoint(20, 10 + 23 * row))
-        assert ("alpha_pos" in texts(console)) == (bar.name == "FeedbackRL")
-        assert ("p_win_stay" in texts(console)) == (bar.name == "WinStayLoseShift")
+    lines = [ranking.item(row).text().split(": ") for row in range(ranking.count())]
+    gaps = [float(gap) for _, gap in lines]
+    assert gaps == sorted(gaps) and gaps[0] == 0 < gaps[1]
+    for row, (name, _) in enumerate(lines):
+        place = ranking.visualItemRect(ranking.item(row)).center()
+        QTest.mouseClick(ranking.viewport(), Qt.MouseButton.LeftButton, pos=place)
+        assert ("alpha_pos" in texts(console)) == (name == "FeedbackRL")
+        assert ("p_win_stay" in texts(console)) == (name == "WinStayLoseShift")
+
+
+def test_the_aborts_and_the_sides_are_on_show(show, costa, tmp_path):
+    console = show(cut(costa, tmp_path, "choice"))
+    lists = [each for each in console.habits.findChildren(QListWidget) if each.isVisible()]
+    lines = [each.item(row).text() for each in lists for row in range(each.count())]
+    sides = console.state.tally.sides
+    assert len(lists) == 2 and f"Left, session: {sides['left'] / sides.total():.0%}" in lines
 
 
 def test_a_refused_edit_is_explained_and_its_box_returns_to_the_truth(show, costa, tmp_path):

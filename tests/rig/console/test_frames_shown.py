@@ -27,7 +27,7 @@ def test_frames_come_from_the_displays_record_and_not_from_the_clock():
         part = slice(first, first + 19)
         events.append(ev.Frames(times_s[first], 7, times_s[part], {1: frames[part]}))
     events = [journal.decode(journal.encode(each)) for each in events]
-    clip = Clip(read_setup(STORED), {}, events, np.zeros((0, 3)), {})
+    clip = Clip(read_setup(STORED), {}, events, {}, {})
     for frame, t in {0: 1.0, 1400: times_s[1400], 1500: times_s[1501] - 1e-4}.items():
         assert clip.at(t).frames(t) == [0, frame]
     live, t = clip.at(times_s[-1]), times_s[-1] + 0.1
@@ -71,8 +71,8 @@ def test_a_cursor_and_its_window_are_where_the_display_recorded_or_else_at_the_p
     hand = SimpleNamespace(kind="joystick", rotation_deg=90, gain=1)
     cursor, spot = Stimulus("cursor").following(hand), Stimulus("spot", window_deg=2).moving(10)
     events = [ev.Show(0.99, 1, (cursor, spot)), ev.Flipped(1.0, 1, 0)]
-    screen = Clip(read_setup(STORED), {}, events, np.zeros((0, 3)), {}).at(1.5)
-    screen.see("joystick", np.array([(3, 0), (np.nan, np.nan)]))
+    screen = Clip(read_setup(STORED), {}, events, {}, {}).at(1.5)
+    screen.see({"joystick": np.array([(1.1, 3, 0), (1.2, np.nan, np.nan)])}, 1.4)
     assert screen.places(1.5) == {0: pytest.approx((0, 3)), 1: pytest.approx((5, 0))}
     places = {0: [(0, 0), (1, 1)], 1: [(0, 0), (4, 0)]}
     screen.take(ev.Frames(1.0, 1, [1.0, 1.45], {0: [0, 24], 1: [0, 24]}, places))

@@ -124,7 +124,7 @@ def test_the_viewer_the_report_and_nwb_have_the_path_that_was_judged(tmp_path):
     folder = virtual(tmp_path, "centre-out", blocks=1, block_trials=2)
     row = completed(folder).iloc[-1]
     reached = pytest.approx((row["reach_x_deg"], row["reach_y_deg"]), abs=1e-3)
-    stick = Playback(folder).clip(row["attempt"] - 1).joystick
+    stick = Playback(folder).clip(row["attempt"] - 1).paths["joystick"]
     assert stick[stick[:, 0].searchsorted(row["reach_s"] - 1e-6), 1:] == reached
     assert "stick's path in" in joystick_paths(SessionData(folder)).caption
     export_nwb(folder, tmp_path / "out.nwb")
