@@ -47,11 +47,16 @@ def _read_fits(folder: Path, session: int) -> Iterator[BlockFit]:
                 for name in row
                 if f"{name}_low" in row and isfinite(float(row[name] or nan))
             }
-            trials = float(row["n_trials"] or nan)
-            reversal = float(row.get("estimated_reversal") or nan)
-            bic = float(row["bic"] or inf)
-            place = session, int(row["block"])
-            yield BlockFit(*place, row["model"], trials, reversal, bic, parameters, row["flags"])
+            yield BlockFit(
+                session,
+                block=int(row["block"]),
+                model=row["model"],
+                trials=float(row.get("n_trials") or nan),
+                estimated_reversal=float(row.get("estimated_reversal") or nan),
+                bic=bic if isfinite(bic := float(row["bic"] or nan)) else inf,
+                parameters=parameters,
+                flags=row.get("flags", ""),
+            )
 
 
 class FitHistory:

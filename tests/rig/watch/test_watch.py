@@ -91,7 +91,7 @@ def test_an_alarm_is_sent_only_if_it_stands_for_a_minute(booth):
     booth.after(1, low := ev.Alarm(200, "reservoir", "nearly empty"))
     console = Alarms(booth.folder)
     for _ in range(2):
-        console.add(low)
+        console.take(low)
     console.acknowledge()
     assert booth.after(100) == [] and booth.tile.alarms == []
     assert booth.after(1, ev.Alarm(400, "idle", "no trial")) == booth.after(59) == []
