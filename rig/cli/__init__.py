@@ -1,5 +1,6 @@
 """The `choicerig` command. Command modules import what is slow inside their functions."""
 
+import atexit
 import gc
 import io
 import sys
@@ -39,6 +40,7 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows lacks most of Unicode
         sys.stdout.reconfigure(errors="backslashreplace")
     gc.set_threshold(50_000)  # at the usual 700, the collector takes a tenth of a long command
+    atexit.register(gc.freeze)  # or the last collection adds 0.2 s to every command
     try:
         app()
     except (UserError, InputError, DeviceError) as error:

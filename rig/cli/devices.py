@@ -27,22 +27,28 @@ _UNATTENDED = option(
 def check(
     rig: Rig,
     subject: str | None = option("--subject ID", "Also check this animal and its eye calibration."),
+    protocol: str | None = option("--protocol NAME", "Its next protocol. By default, its last."),
     seconds: float = option(
         "--seconds N", "How long to watch the tracker and the inputs.", 2.0, min=0.5, max=600
     ),
 ) -> None:
     """Check every device, the disk and the calibrations. No fluid flows and no sound plays."""
-    from rig.workflows.check.full import check_rig
+    from rig.workflows.check.full import RigCheck
 
-    print(f"Checking {rig.name}{' (SIMULATED: a bench)' if rig.bench else ''}", flush=True)
-    # Into a file, each finding stays on one line.
-    width = max(30, shutil.get_terminal_size((10_000, 0)).columns - _PART - _STATUS - 1)
-    counts: Counter[str] = Counter()
-    for part, status, text in check_rig(rig, subject, seconds):
+    def report(part: str, finding: tuple[str, str]) -> None:
+        status, text = finding
         counts[status] += 1
         lines = textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False)
         verdict = typer.style(status.ljust(_STATUS), fg=_COLOURS.get(status))
         typer.echo(f"{part}  ".ljust(_PART) + verdict + f"\n{' ' * (_PART + _STATUS)}".join(lines))
+
+    if protocol and subject is None:
+        raise UserError("A protocol is checked for one animal. Name it with --subject.")
+    print(f"Checking {rig.name}{' (SIMULATED: a bench)' if rig.bench else ''}", flush=True)
+    # Into a file, each finding stays on one line.
+    width = max(30, shutil.get_terminal_size((10_000, 0)).columns - _PART - _STATUS - 1)
+    counts: Counter[str] = Counter()
+    RigCheck(rig, report).run(subject, protocol, seconds)
     if rig.bench:
         print("\nThis rig is a bench. Its simulated parts say nothing about any hardware.")
     if counts["FAILED"]:

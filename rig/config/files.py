@@ -2,6 +2,7 @@
 
 import tomllib
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from difflib import get_close_matches
 from importlib.util import find_spec
 from pathlib import Path
@@ -95,3 +96,12 @@ def validate(model: type[M], data: Mapping[str, Any], where: str) -> M:
             else:
                 problems.append(f"{key} = {each['input']!r} {message}")
         raise UserError(f"{where}: {'; '.join(problems)}") from None
+
+
+def protocol_called(name: str, files: Iterable[Path]) -> Path | None:
+    """The protocol file that has this `name` inside it. One that is also called so comes first."""
+    for file in sorted(files, key=lambda file: file.stem != name):
+        with suppress(UserError, OSError):
+            if read_toml(file).get("name") == name:
+                return file
+    return None

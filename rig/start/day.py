@@ -17,6 +17,7 @@ from PyQt6.QtWidgets import (
     QWidget,
 )
 
+from rig.config.files import protocol_called
 from rig.console.widgets import Card, button, fill, label, set_text
 from rig.start.command import RunningCommand
 from rig.start.lab import AnimalToday, Lab
@@ -148,8 +149,8 @@ class DayPanel(QWidget):
                 self._rig.addItem(path.stem, path)
                 if last and rig.name == last.rig:
                     self._rig.setCurrentText(path.stem)
-            stem = self._lab.protocol_file(last.protocol) if last else ""
-            self._protocol.setCurrentIndex(self._protocol.findText(stem))
+            file = protocol_called(last.protocol, self._lab.protocols.values()) if last else None
+            self._protocol.setCurrentIndex(self._protocol.findText(file.stem) if file else -1)
         attention = " ".join(each.text for each in animal.attention)
         set_text(self._attention, attention or "Nothing needs attention.", animal.colour)
         self._summary.setText(animal.last_in_words())

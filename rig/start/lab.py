@@ -1,11 +1,10 @@
 """What the start window knows of a lab: its rigs, its protocols and its animals."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from rig.config.files import bundled, read_toml
+from rig.config.files import bundled
 from rig.config.rigfile import RigFile, load_rig
 from rig.console import theme
 from rig.errors import UserError
@@ -61,14 +60,6 @@ class Lab:
     def rigs_for(self, subject: Subject) -> dict[Path, RigFile]:
         """The rigs on which this animal can work."""
         return {path: rig for path, rig in self.rigs.items() if _home(rig) == subject.folder.parent}
-
-    def protocol_file(self, name: str) -> str:
-        """Which of `protocols` has this name inside it. One that is also called so comes first."""
-        for stem in sorted(self.protocols, key=lambda stem: stem != name):
-            with suppress(UserError, OSError):
-                if read_toml(self.protocols[stem]).get("name") == name:
-                    return stem
-        return ""
 
 
 def _home(rig: RigFile) -> Path:

@@ -6,13 +6,10 @@ Opening the devices has already done their handshakes, and measured the tracker 
 from rig.engine.setup import Setup
 from rig.errors import UserError
 from rig.runtime.devices import Devices
-from rig.subjects.calibration_store import Kind
 from rig.subjects.ledger import alerts, read_ledger
 from rig.subjects.registry import REAL, SIMULATED, named
 from rig.workflows.check import records
 from rig.workflows.check.devices import gaze_bytes_per_s
-
-_CALIBRATIONS: dict[str, Kind] = {"gaze": "eye", "touch": "touch", "joystick": "joystick"}
 
 
 def before_session(setup: Setup, devices: Devices | None) -> list[str]:
@@ -32,17 +29,15 @@ def before_session(setup: Setup, devices: Devices | None) -> list[str]:
         most_ml = each_ml * settings["blocks"] * settings["block_trials"]
         findings.append(records.reservoir(rig, line, min(most_ml, doses.max_ml_per_session)))
     if devices:
-        pointers = setup.protocol.pointers
-        kinds: list[Kind] = [*(kind for k, kind in _CALIBRATIONS.items() if k in pointers), "valve"]
-        for kind in kinds:
-            record = getattr(setup.calibrations, kind)
-            findings.append(records.calibration(rig, kind, record, subject))
-        for line in rig.rewards:
-            record = setup.calibrations.of_line(line)
-            findings.append(records.calibration(rig, "valve", record, subject, line))
+        calibrations = setup.calibrations
+        used = {*setup.protocol.pointers, "valve"}
+        for kind, line in records.calibrated_parts(rig):
+            if ("gaze" if kind == "eye" else kind) in used:
+                record = calibrations.of_line(line) if line else getattr(calibrations, kind)
+                findings.append(records.calibration(rig, kind, record, subject, line))
         # The rehearsal refuses a task that needs noise and cannot have it. Others may run.
-        if rig.sound and setup.calibrations.sound:
-            sound = records.calibration(rig, "sound", setup.calibrations.sound, subject)
+        if rig.sound and calibrations.sound:
+            sound = records.calibration(rig, "sound", calibrations.sound, subject)
             warnings += [sound.text] if sound.status in ("warning", "FAILED") else []
     if gaze and rig.gaze and gaze.latency_ms > rig.gaze.max_latency_ms / 2:
         warnings.append(

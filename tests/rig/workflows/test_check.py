@@ -21,12 +21,13 @@ from rig.config.rigfile import load_rig
 from rig.errors import UserError
 from rig.subjects import calibration_store, registry
 from rig.subjects.reservoir import Reservoir
-from rig.workflows.check import devices, wired
+from rig.workflows.check import devices
 from rig.workflows.check.preflight import before_session
 from rig.workflows.session_setup import new_setup
-from tests.helpers.commands import attempt, rig_file
+from tests.helpers.commands import attempt, rig_file, succeed
 from tests.helpers.foreign_tracker import ForeignTracker
 from tests.helpers.reward_bench import running
+from tests.helpers.sessions import SHORT, virtual
 
 OPEN = SimpleNamespace(
     gaze=SimpleNamespace(rate_hz=1000, latency_ms=2, channel_labels="xy", channel_dtype="f4")
@@ -76,6 +77,19 @@ def test_every_failure_is_reported_with_its_remedy(tmp_path, monkeypatch):
     assert "6 of the checks failed" in error
 
 
+def test_kept_settings_that_run_refuses_fail_the_check(tmp_path):
+    virtual(tmp_path, blocks=1, **SHORT)
+    where = "--rig=virtual", "--data", tmp_path, "--subject=m"
+    assert not check(*where)[2]
+    succeed("subject", "keep", "m", "costa2016", "reward_ml=5", "--data", tmp_path)
+    refusal = attempt("run", "costa2016", *where).error.removeprefix("choicerig: ")
+    found, _, error = check(*where)
+    assert error and found["protocol"][0] == "FAILED" and refusal in found["protocol"][1]
+    found, _, error = check(*where, "--protocol=clarke2014")
+    assert not error and found["protocol"][0] == "simulated"
+    assert len(list(tmp_path.rglob("session.json"))) == 1
+
+
 @pytest.mark.realtime
 def test_a_busy_port_keeps_the_check_off_the_animals_screen(tmp_path):
     with running(BoardSimulator()) as board, closing(open_port(board.port.url, 115200)):
@@ -122,7 +136,7 @@ def test_flip_to_light_is_measured_only_with_a_working_photodiode(photodiode, mo
         closing(open_reward(rig.reward, None, bench.port.url)) as driver,
         closing(SlowMonitor(rig.screen)) as display,
     ):
-        _, status, text = wired.light(rig, display, wired.WatchedBoard(driver.device, "arduino"))
+        status, text = devices.light(rig, display, devices.WatchedBoard(driver.device, "arduino"))
     assert status == {"absent": "not measured", "covered": "FAILED"}.get(photodiode, "warning")
     if photodiode == "on the patch":
         assert 50 < float(re.search(r"Median (\S+) ms", text)[1]) < 160
