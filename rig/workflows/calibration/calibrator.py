@@ -4,50 +4,38 @@
 """
 
 from collections.abc import Callable
-from statistics import fmean
-from typing import Protocol
 
 from hardware.planemap import PlaneMap, Point
-from rig.config.calibrations import POOR_DEG
 from rig.errors import UserError
-from rig.workflows.calibration.frame import CalibrationFrame
 from rig.workflows.calibration.procedure import Procedure
 from rig.workflows.calibration.window_link import WindowLink
 
-_TRAIL_S, _TRAIL_POINTS = 1.5, 75
-
-
-class RewardSource(Protocol):
-    """Gives capped and recorded rewards."""
-
-    flowing: bool
-    confirmed_ml: float
-
-    def give(self) -> str:
-        """Give one. Returns anything that the operator should be told."""
-
 
 class Calibrator:
-    """With no `window`, it prints its messages, and saves a good map once the points are taken."""
+    """With no `window`, it prints its messages, and saves a good map once the points are taken.
+
+    `give` gives one capped and recorded reward, and returns anything to tell the operator.
+    """
 
     def __init__(
         self,
         procedure: Procedure,
         show: Callable[[Point | None], None],
-        rewards: RewardSource | None,
+        give: Callable[[], str],
         window: WindowLink | None,
     ) -> None:
         self.procedure, self.window = procedure, window
-        self._show, self._rewards = show, rewards
+        self._show, self._give = show, give
         self._showing: int | None = None
         self._last_command = ""
         self._warned_about: PlaneMap | None = None
-        self._was_done = self._saving = False
+        self._was_done = self._saving = self._flowing = False
 
-    def step(self, t: float) -> bool:
+    def step(self, t: float, *, flowing: bool) -> bool:
         """Returns whether the map is ready to be saved. It is a UserError if none will be."""
         procedure, window = self.procedure, self.window
-        for command in window.poll(self._frame) if window else ():
+        self._flowing = flowing
+        for command in window.poll(procedure.frame) if window else ():
             if not self._saving:
                 self._handle(command)
                 self._last_command = command
@@ -74,63 +62,33 @@ class Calibrator:
         self._was_done = procedure.done
         return self._saving and not drinking
 
-    @property
-    def _flowing(self) -> bool:
-        return self._rewards is not None and self._rewards.flowing
-
-    def _frame(self) -> CalibrationFrame:
-        procedure = self.procedure
-        messages, procedure.messages = procedure.messages, []
-        trail = procedure.latest(_TRAIL_S)[:, 1:]
-        return CalibrationFrame(
-            procedure.points,
-            procedure.plane,
-            self._showing,
-            procedure.automatic,
-            trail[:: 1 + len(trail) // _TRAIL_POINTS],
-            procedure.position(0.05),
-            self._rewards.confirmed_ml if self._rewards else None,
-            messages,
-        )
-
     def _handle(self, command: str) -> None:
-        if command == "save":
-            self._saving = self._may_save()
-        elif command == "r":
+        points, say = self.procedure.points, self.procedure.messages.append
+        if command == "r":
             self._reward()
-        elif command != "q":
-            self.procedure.key(command)
-        elif self.procedure.points.readings and self._last_command != "q":
-            self.procedure.messages.append("Quit again to drop these readings, and save nothing.")
-        else:
+        elif command == "save" and points.plane is None:
+            say(f"Nothing to save yet. {points.problem}")
+        elif command == "save" and points.warning() and points.plane != self._warned_about:
+            say(f"{points.warning()} Save again to keep it anyway.")
+            self._warned_about = points.plane
+        elif command == "save":
+            self._saving = True
+        elif command == "q" and points.readings and self._last_command != "q":
+            say("Quit again to drop these readings, and save nothing.")
+        elif command == "q":
             raise UserError("You quit, so no calibration was saved.")
+        else:
+            self.procedure.key(command)
 
     def _reward(self) -> None:
-        if self._rewards and (problem := self._rewards.give()):
+        self._flowing = True
+        if problem := self._give():
             self.procedure.messages.append(problem)
 
-    def _poor_fit_warning(self) -> str:
-        errors = self.procedure.points.errors_deg()
-        if errors and fmean(errors.values()) > POOR_DEG:
-            worst = max(errors, key=errors.__getitem__)
-            return f"The error is large, at {errors[worst]:.1f} degrees for point {worst + 1}."
-        return ""
-
-    def _may_save(self) -> bool:
-        procedure, plane = self.procedure, self.procedure.points.plane
-        if plane is None:
-            procedure.messages.append(f"Nothing to save yet. {procedure.points.problem}")
-            return False
-        if (warning := self._poor_fit_warning()) and plane != self._warned_about:
-            procedure.messages.append(f"{warning} Save again to keep it anyway.")
-            self._warned_about = plane
-            return False
-        return True
-
     def _require_good_fit(self) -> None:
-        procedure = self.procedure
-        missing = "" if procedure.complete else "Some targets got no answer."
-        if fault := missing or procedure.points.problem or self._poor_fit_warning():
+        points = self.procedure.points
+        missing = "" if points.complete else "Some targets got no answer."
+        if fault := missing or points.problem or points.warning():
             raise UserError(
                 f"No calibration was saved. {fault} Check the device with `choicerig check`, and "
                 "run this at the rig's desktop without --yes, where you can redo single points."

@@ -35,19 +35,16 @@ class Recalibration:
         self._wanted = False
         self._samples_read = 0
         self._target_scene: int | None = None
-        self.flowing, self.confirmed_ml = False, 0.0
+        self._flowing = False
 
     def watch(self, event: ev.Event) -> None:
         """Follow an event that has been journalled."""
         procedure = self._calibrator.procedure if self._calibrator else None
         match event:
             case ev.Command(action="calibrate", refused=""):
-                self._wanted, self.confirmed_ml = True, 0.0
-            case ev.Reward():
-                self.flowing = True
-            case ev.Delivered():
-                self.flowing = False
-                self.confirmed_ml += event.ml if event.status == "confirmed" else 0.0
+                self._wanted = True
+            case ev.Reward() | ev.Delivered():
+                self._flowing = isinstance(event, ev.Reward)
             case ev.Show():
                 self._target_scene = event.scene if event.stimuli else None
             case ev.Flipped() if procedure and event.scene == self._target_scene:
@@ -67,7 +64,7 @@ class Recalibration:
             self._samples_read += len(records)
             for t, raw in zip(records["t"].tolist(), records["raw"].tolist(), strict=True):
                 calibrator.procedure.samples.append((t, *self._decode(raw)))
-            if not calibrator.step(self._control.time_s):
+            if not calibrator.step(self._control.time_s, flowing=self._flowing):
                 return
             points = calibrator.procedure.points
             path = pointer.save_points(self._rig, "eye", points, self._subject)
@@ -90,13 +87,13 @@ class Recalibration:
         guess = shifted(in_use or PlaneMap(), (0.0, 0.0), offset_deg)
         plan = pointer.eye_plan(self._rig, _OPTIONS, guess)
         window = WindowLink(self._rig, self._title, plan)
-        return Calibrator(Procedure(plan), self._show, self, window)
+        return Calibrator(Procedure(plan), self._show, self._give, window)
 
     def _show(self, place: Point | None) -> None:
         self._target_scene = None
         self._control.feed(CalibrationTarget(place, _OPTIONS.size_deg))
 
-    def give(self) -> str:
+    def _give(self) -> str:
         """Ask for a reward of the session's size. A refusal comes back as an event."""
         self._control.feed(Operator("reward"))
         return ""

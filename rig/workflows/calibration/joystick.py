@@ -2,7 +2,6 @@
 
 import time
 from collections import deque
-from collections.abc import Callable
 from contextlib import closing
 from math import dist
 from pathlib import Path
@@ -35,9 +34,7 @@ _MOST_ERROR, _MOST_NOISE = 0.25, 0.05
 _SPARE_TRAVEL = 1.15
 
 
-def calibrate_joystick(
-    rig: RigFile, reach_deg: float, ask: Callable[[str], str | None] = prompts.line
-) -> Path:
+def calibrate_joystick(rig: RigFile, reach_deg: float) -> Path:
     """Store a map that puts the stick's rest at the centre, and its stops `reach_deg` out."""
     assert rig.joystick is not None
     lsl.configure(rig.lsl)
@@ -49,7 +46,7 @@ def calibrate_joystick(
     with closing(device):
         device.start(heard.append)
         for step in _STEPS:
-            if ask(f"{step}, then press Enter. ") is None:
+            if prompts.line(step + prompts.PRESS_ENTER) is None:
                 raise UserError("The input ended, so nothing was saved.")
             heard.clear()
             time.sleep(_READ_S)

@@ -133,13 +133,12 @@ def _take_points(
     seed = registry.new_seed() if options.seed is None else options.seed
     spec = AnimalSpec(AnimalConfig(), plan.pointer, seed) if rig.bench else None
     procedure = Procedure(plan)
-    with ExitStack() as stack:
-        print("Opening the devices...", flush=True)
-        dosings: dict[str | None, Dosing] = {None: doses} if doses else {}
-        opened = open_devices(
-            rig, [plan.pointer], Calibrations(), dosings, spec, calibrating=True, console=True
-        )
-        devices = stack.enter_context(opened)
+    print("Opening the devices...", flush=True)
+    dosings: dict[str | None, Dosing] = {None: doses} if doses else {}
+    opened = open_devices(
+        rig, [plan.pointer], Calibrations(), dosings, spec, calibrating=True, console=True
+    )
+    with opened as devices, ExitStack() as stack:
         rewards = window = None
         if subject:
             _begin_records(subject)
@@ -150,7 +149,7 @@ def _take_points(
         if not options.unattended:
             title = f"Eye calibration of {subject.id}" if subject else "Touch calibration"
             window = stack.enter_context(closing(WindowLink(rig, f"{title} on {rig.name}", plan)))
-        _DeviceLoop(procedure, options.size_deg, devices, rewards).until_saved(window)
+        _until_saved(procedure, options.size_deg, devices, rewards, window)
     points, errors = procedure.points, procedure.points.errors_deg()
     print("      x     y  taken  error")
     for n, (x, y) in enumerate(points.targets):
@@ -160,76 +159,75 @@ def _take_points(
     return points
 
 
-class _DeviceLoop:
-    """Runs a calibration on the caller's thread. The drivers' threads only fill its queues."""
+def _until_saved(
+    procedure: Procedure,
+    size_deg: float,
+    devices: Devices,
+    rewards: Rewards | None,
+    window: WindowLink | None,
+) -> None:
+    """Run the calibration on this thread. The drivers' threads only fill queues."""
+    heard: SimpleQueue[Signal] = SimpleQueue()
+    samples: SimpleQueue[tuple[float, float, float]] = SimpleQueue()
+    scenes: list[Scene] = []
+    dots = {
+        place: Stimulus(f"point {n + 1}", size_deg=size_deg).at(*place)
+        for n, place in enumerate(procedure.plan.targets)
+    }
+    window_takes_touches = not (devices.gaze or devices.touch)
 
-    def __init__(
-        self, procedure: Procedure, size_deg: float, devices: Devices, rewards: Rewards | None
-    ) -> None:
-        self._procedure, self._devices, self._rewards = procedure, devices, rewards
-        self._samples: SimpleQueue[tuple[float, float, float]] = SimpleQueue()
-        self._signals: SimpleQueue[Signal] = SimpleQueue()
-        self._scenes: list[Scene] = []
-        self._dots = {
-            place: Stimulus(f"point {n + 1}", size_deg=size_deg).at(*place)
-            for n, place in enumerate(procedure.plan.targets)
-        }
-        window = procedure.plan.pointer == "touch" and devices.touch is None
+    def show(place: Point | None) -> None:
+        scenes.append(() if place is None else (dots[place],))
+        devices.display.show(len(scenes) - 1, scenes[-1])
 
-        def from_display(signal: Signal) -> None:
-            if isinstance(signal, Flip) and devices.bench:
-                devices.bench.see(signal.time_s, self._scenes[signal.scene])
-            if window or not isinstance(signal, Touch):
-                self._signals.put(signal)
+    def from_display(signal: Signal) -> None:
+        if isinstance(signal, Flip) and devices.bench:
+            devices.bench.see(signal.time_s, scenes[signal.scene])
+        if window_takes_touches or not isinstance(signal, Touch):
+            heard.put(signal)
 
-        def from_reward(signal: Signal) -> None:
-            if rewards and isinstance(signal, Delivery):
-                rewards.set_delivery(signal)
-            else:
-                self._signals.put(signal)
+    def from_reward(signal: Signal) -> None:
+        if rewards and isinstance(signal, Delivery):
+            rewards.deliveries.put(signal)
+        else:
+            heard.put(signal)
 
-        devices.display.preload(self._dots.values())
-        devices.display.start(from_display)
-        devices.wired.start(from_reward)
-        if devices.gaze:
-            devices.gaze.start(lambda t, x, y, _: self._samples.put((t, x, y)), self._signals.put)
-        if devices.touch:
-            devices.touch.start(self._signals.put)
+    devices.display.preload(dots.values())
+    devices.display.start(from_display)
+    devices.wired.start(from_reward)
+    if devices.gaze:
+        devices.gaze.start(lambda t, x, y, _: samples.put((t, x, y)), heard.put)
+    if devices.touch:
+        devices.touch.start(heard.put)
+    give = rewards.give if rewards else lambda: ""
+    calibrator = Calibrator(procedure, show, give, window)
+    while True:
+        time.sleep(_STEP_S)
+        while not samples.empty():
+            procedure.samples.append(samples.get())
+        while not heard.empty():
+            _take_signal(procedure, heard.get(), scenes)
+        if rewards and (problem := rewards.record_delivery()):
+            procedure.messages.append(problem)
+        try:
+            if calibrator.step(now(), flowing=bool(rewards and rewards.flowing)):
+                return
+        except NoWindow as error:
+            if not procedure.plan.automatic:
+                raise UserError(f"{error} To calibrate without it, add --yes.") from None
+            print(f"{error} Going on without it.", flush=True)
+            calibrator.window = None
 
-    def until_saved(self, window: WindowLink | None) -> None:
-        procedure, rewards = self._procedure, self._rewards
-        calibrator = Calibrator(procedure, self._show, rewards, window)
-        while True:
-            time.sleep(_STEP_S)
-            while not self._samples.empty():
-                procedure.samples.append(self._samples.get())
-            while not self._signals.empty():
-                self._handle_signal(self._signals.get())
-            if rewards and (problem := rewards.record_delivery()):
-                procedure.messages.append(problem)
-            try:
-                if calibrator.step(now()):
-                    return
-            except NoWindow as error:
-                if not procedure.plan.automatic:
-                    raise UserError(f"{error} To calibrate without it, add --yes.") from None
-                print(f"{error} Going on without it.", flush=True)
-                calibrator.window = None
 
-    def _show(self, place: Point | None) -> None:
-        self._scenes.append(() if place is None else (self._dots[place],))
-        self._devices.display.show(len(self._scenes) - 1, self._scenes[-1])
-
-    def _handle_signal(self, signal: Signal) -> None:
-        procedure = self._procedure
-        match signal:
-            case Flip(scene, time_s) if scene == len(self._scenes) - 1 and self._scenes[scene]:
-                procedure.shown(time_s)
-            case Touch(time_s, "down", _, _, raw_x, raw_y):
-                procedure.press(time_s, (raw_x, raw_y))
-            case Link("display", False, detail):
-                raise DeviceError(f"Nothing was saved: {detail}. Run `choicerig check`.")
-            case Link(device, up, detail):
-                procedure.messages.append(
-                    f"The {device} device is back." if up else f"ALARM: {device}: {detail}"
-                )
+def _take_signal(procedure: Procedure, signal: Signal, scenes: list[Scene]) -> None:
+    match signal:
+        case Flip(scene, time_s) if scene == len(scenes) - 1 and scenes[scene]:
+            procedure.shown(time_s)
+        case Touch(time_s, "down", _, _, raw_x, raw_y):
+            procedure.press(time_s, (raw_x, raw_y))
+        case Link("display", False, detail):
+            raise DeviceError(f"Nothing was saved: {detail}. Run `choicerig check`.")
+        case Link(device, False, detail):
+            procedure.messages.append(f"ALARM: {device}: {detail}")
+        case Link(device):
+            procedure.messages.append(f"The {device} device is back.")

@@ -53,6 +53,11 @@ class Points:
         """What would be saved."""
         return self.adjusted or self.fitted
 
+    @property
+    def complete(self) -> bool:
+        """Whether every point has a reading."""
+        return len(self.places()) == len(self.targets)
+
     def count(self, point: int) -> int:
         return sum(each.point == point for each in self.readings)
 
@@ -67,8 +72,7 @@ class Points:
 
     def confirmed(self) -> list[PointReading]:
         """The readings that the others show to have been aimed at their targets."""
-        errors = self.errors_deg()
-        if self.fitted and len(errors) == len(self.targets) and max(errors.values()) < POOR_DEG:
+        if self.fitted and self.complete and max(self.errors_deg().values()) < POOR_DEG:
             return self._agreeing() or self.readings  # a short calibration has no more to go by
         return self._agreeing()
 
@@ -96,6 +100,14 @@ class Points:
         if not (errors := self.errors_deg().values()):
             return "Error: not measured."
         return f"Error: mean {fmean(errors):.2f} degrees, worst {max(errors):.2f}."
+
+    def warning(self) -> str:
+        """What to say of the map if it is poor."""
+        errors = self.errors_deg()
+        if not errors or fmean(errors.values()) <= POOR_DEG:
+            return ""
+        worst = max(errors, key=errors.__getitem__)
+        return f"The error is large, at {errors[worst]:.1f} degrees for point {worst + 1}."
 
     def result(self) -> PlaneMap:
         """The map with its errors. There must be one."""

@@ -4,13 +4,16 @@ from collections import Counter, deque
 from dataclasses import dataclass
 from itertools import takewhile
 from math import dist, inf
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from hardware.planemap import PlaneMap, Point, manual_plane
 from rig.workflows.calibration.points import STRAY_DEG, PointReading, Points, scaled, shifted
 
+NEXT_FRAME = "next frame"
+"""The window's request for a frame."""
+_TRAIL_S, _TRAIL_POINTS = 1.5, 75
 _BLANK_S = 0.45
 _STEADY_S = 0.3
 _ACCEPT_S = 0.2
@@ -37,6 +40,18 @@ class PointPlan:
     automatic: bool
     guess: PlaneMap | None = None
     """The map until there is a fit. None if the device's units are unknown."""
+
+
+class CalibrationFrame(NamedTuple):
+    """What the window draws. `trail` and `position` are in the device's raw units."""
+
+    points: Points
+    plane: PlaneMap | None
+    target: int | None
+    automatic: bool
+    trail: np.ndarray
+    position: Point | None
+    messages: list[str]
 
 
 class Procedure:
@@ -72,10 +87,15 @@ class Procedure:
         """Whether there is nothing more to show."""
         return self.target is None and self._next() is None
 
-    @property
-    def complete(self) -> bool:
-        """Whether every point has a reading."""
-        return len(self.points.places()) == len(self.plan.targets)
+    def frame(self) -> CalibrationFrame:
+        """What the window is to draw now. It takes the messages."""
+        messages, self.messages = self.messages, []
+        trail = self.latest(_TRAIL_S)[:, 1:]
+        trail = trail[:: 1 + len(trail) // _TRAIL_POINTS]
+        position = self.position(0.05)
+        return CalibrationFrame(
+            self.points, self.plane, self.target, self.automatic, trail, position, messages
+        )
 
     def shown(self, t: float) -> None:
         """The present target reached the screen."""
@@ -202,11 +222,11 @@ class Procedure:
         rows, plane = self.latest(_STEADY_S), self.plane
         if plane is None or len(rows) < 4:
             return None
-        if rows[0, 0] - _STEADY_S < self._shown_s + _EARLIEST_S:  # the newest comes first
+        seen = np.isfinite(rows).all(axis=1)
+        newest_s = rows[0, 0]
+        if newest_s - _STEADY_S < self._shown_s + _EARLIEST_S or seen.mean() <= 0.9:
             return None
-        if not np.isfinite(rows).all(axis=1).mean() > 0.9:
-            return None
-        rows = rows[np.isfinite(rows).all(axis=1), 1:]
+        rows = rows[seen, 1:]
         x, y = np.median(rows, axis=0).tolist()
         place = plane.apply(x, y)
         # Medians of quarters, so that a noisy tracker's fixations still count as steady.

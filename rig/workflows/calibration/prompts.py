@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Callable
 
 import typer
 
@@ -35,3 +36,22 @@ def ask(question: str) -> bool:
     if FROM_WINDOW in os.environ:
         return line(question + YES_OR_NO) == "yes"
     return sys.stdin.isatty() and typer.confirm(question)
+
+
+def measurement(
+    question: str, read: Callable[[str], float], repeat: Callable[[], None], usual: float | None
+) -> float:
+    """Ask what an instrument shows, until the answer can be read. No answer means `usual`."""
+    while True:
+        text = line(f"{question}, or r to repeat{f' [{usual:g}]' if usual else ''}: ")
+        if not text and usual:
+            return usual
+        if text is None:
+            raise UserError("The input ended before a reading was typed.")
+        if text.lower() == "r":
+            repeat()
+            continue
+        try:
+            return read(text)
+        except UserError as error:
+            print(error)

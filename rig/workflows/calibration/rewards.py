@@ -1,6 +1,6 @@
 """The rewards of an eye calibration: within the rig's caps, and in the animal's ledger."""
 
-import threading
+from queue import Empty, SimpleQueue
 
 from hardware.clock import now
 from hardware.reward.dosing import Dosing
@@ -24,11 +24,10 @@ class Rewards:
         self._line, self._ml, self._subject, self._rig = line, ml, subject, rig.name
         self._reservoir = Reservoir(rig)
         self._budget, self._seconds = FluidBudget(dosing), dosing.seconds(ml)
-        self._delivery: Delivery | None = None
-        self._heard = threading.Event()
+        self.deliveries: SimpleQueue[Delivery] = SimpleQueue()
+        """For the device's reports, from any thread."""
         self._number = 0
         self.flowing = False
-        self.confirmed_ml = 0.0
 
     def give(self) -> str:
         """Give a reward. Returns why it cannot, a warning that the reservoir is low, or nothing."""
@@ -42,25 +41,16 @@ class Rewards:
         self._line.deliver(self._number, self._ml)
         return self._reservoir.take(self._ml)
 
-    def set_delivery(self, delivery: Delivery) -> None:
-        """Take the device's report, on any thread."""
-        self._delivery = delivery
-        self._heard.set()
-
     def record_delivery(self, *, wait: bool = False) -> str:
         """Record a report that has come. Returns what went wrong, if anything did."""
-        timeout_s = self._seconds + _DELIVERY_TIMEOUT_S if wait else 0
-        if not (self.flowing and self._heard.wait(timeout_s)):
+        timeout_s = self._seconds + _DELIVERY_TIMEOUT_S
+        try:
+            _, status, detail = self.deliveries.get(wait and self.flowing, timeout_s)
+        except Empty:
             return ""
-        assert self._delivery is not None
-        _, status, detail = self._delivery
-        self._heard.clear()
         self.flowing = False
         if status != "unknown":
             record_calibration_reward(self._subject, self._rig, self._ml, status)
-        if status == "confirmed":
-            self.confirmed_ml += self._ml
-            return ""
         if status == "refused":
             self._budget.refund()
-        return f"A reward is {status}: {detail}."
+        return "" if status == "confirmed" else f"A reward is {status}: {detail}."

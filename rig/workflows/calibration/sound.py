@@ -26,28 +26,25 @@ def calibrate_sound(rig: RigFile, seconds: float, confirm: Callable[[str], bool]
     real = config.driver != "simulated"
     question = "This plays noise. Is the animal out of the room, and the meter where its head goes?"
     heard: list[Signal] = []
+
+    def play() -> None:
+        print(f"Playing the reference noise for {seconds:g} s.", flush=True)
+        speaker.reference_noise(seconds)
+        time.sleep(seconds if real else 0)
+        if heard:
+            raise DeviceError(f"The output '{config.device}' failed. Check it, and try again.")
+
     with closing(open_speaker(config, None, mute_noise=False)) as speaker:
         if real and not confirm(question):
             raise UserError("Nothing was played. Once the animal is out, answer yes or add --yes.")
         speaker.start(heard.append)
-        db_spl, text = None, "r"
-        while db_spl is None:
-            if text.lower() == "r":
-                print(f"Playing the reference noise for {seconds:g} s.", flush=True)
-                speaker.reference_noise(seconds)
-                time.sleep(seconds if real else 0)
-            if heard:
-                raise DeviceError(f"The output '{config.device}' failed. Check it, and try again.")
-            offer = "" if real else f" [the simulated meter reads {_SIMULATED_DB:g}]"
-            answer = prompts.line(f"The meter's reading in dB SPL, or r to repeat{offer}: ")
-            if real and answer is None:
-                raise UserError("The input ended before a reading was typed, so nothing was saved.")
-            text = answer or ("" if real else str(_SIMULATED_DB))
-            try:
-                if text.lower() != "r":
-                    db_spl = parsing.amount(text, "the meter's reading", _UNITS, 30, 120)
-            except UserError as error:
-                print(error)
+        play()
+        db_spl = prompts.measurement(
+            "The meter's reading in dB SPL",
+            lambda text: parsing.amount(text, "the meter's reading", _UNITS, 30, 120),
+            play,
+            None if real else _SIMULATED_DB,
+        )
     loudest = db_spl + 20 * log10(MAX_RMS / REFERENCE_RMS)
     print(f"At this volume the speaker reaches {loudest:.1f} dB SPL. Do not move the knob.")
     if loudest < config.max_db_spl:

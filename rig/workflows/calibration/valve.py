@@ -49,10 +49,8 @@ def _open(rig: RigFile, line: str | None, doses: Dosing | None) -> Iterator[Rewa
     with ExitStack() as stack:
         port = None
         if rig.lines[line].driver == "simulated":
-            alone = rig.model_copy(update={"gaze": None})
-            bench = stack.enter_context(
-                closing(Bench(alone, AnimalSpec(AnimalConfig(), "gaze", 0)))
-            )
+            spec = AnimalSpec(AnimalConfig(), "gaze", 0)
+            bench = stack.enter_context(closing(Bench(rig.model_copy(update={"gaze": None}), spec)))
             port = bench.ports[rig.device_of(line)]
         device = open_device(rig, rig.device_of(line), {line: doses}, port)
         yield stack.enter_context(closing(device)).lines[line]
@@ -182,22 +180,12 @@ def _ask_weight(reward: LineConfig, outlet: RewardLine, row: Weighing) -> float:
     if usual is None and reward.driver == "simulated":
         usual = round(row.pulses * SIMULATED_CURVES[reward.kind].ml(row.ms), 4) or None
         print(f"The simulated scale reads {usual or 0:g} g.")
-    while True:
-        offer = f" [{usual:g}]" if usual else ""
-        text = prompts.line(
-            f"Grams from {row.pulses} x {row.ms:g} ms, or r to repeat them{offer}: "
-        )
-        if not text and usual:
-            return usual
-        if text is None:
-            raise UserError("The input ended before a weight was typed.")
-        if text.lower() == "r":
-            _pulse(reward, outlet, row)
-            continue
-        try:
-            return parsing.amount(text, "a weight of fluid", parsing.GRAMS, 0, 2000)
-        except UserError as error:
-            print(error)
+    return prompts.measurement(
+        f"Grams from {row.pulses} x {row.ms:g} ms",
+        lambda text: parsing.amount(text, "a weight of fluid", parsing.GRAMS, 0, 2000),
+        lambda: _pulse(reward, outlet, row),
+        usual,
+    )
 
 
 def _review(rows: list[Weighing]) -> ValveCurve | int:

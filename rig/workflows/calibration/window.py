@@ -9,16 +9,9 @@ from typing import Any
 
 import numpy as np
 import pyqtgraph as pg
-from PyQt6.QtCore import Qt, QTimer
+from PyQt6.QtCore import Qt, QTimerEvent
 from PyQt6.QtGui import QKeyEvent, QMouseEvent
-from PyQt6.QtWidgets import (
-    QGridLayout,
-    QHBoxLayout,
-    QPlainTextEdit,
-    QPushButton,
-    QVBoxLayout,
-    QWidget,
-)
+from PyQt6.QtWidgets import QHBoxLayout, QPlainTextEdit, QPushButton, QVBoxLayout, QWidget
 
 from hardware.planemap import Point
 from rig.config.calibrations import POOR_DEG
@@ -27,8 +20,7 @@ from rig.console import theme
 from rig.console.behaviour import add_plot, canvas
 from rig.console.keyboard import Keyboard
 from rig.console.widgets import Card, Tile, button, fill, label, set_text
-from rig.workflows.calibration.frame import NEXT_FRAME, CalibrationFrame
-from rig.workflows.calibration.procedure import PointPlan
+from rig.workflows.calibration.procedure import NEXT_FRAME, CalibrationFrame, PointPlan
 
 _FRAME_MS = 50
 _REACH = 1.35
@@ -118,63 +110,50 @@ class CalibrationWindow(QWidget):
         self._pipe, self._plan, self._send = pipe, plan, send
         self._keyboard = Keyboard({*_EYE_BUTTONS, *_BUTTONS, *"ijklxXyY123456789"})
         self._opened_s = time.monotonic()
-        self.buttons: dict[str, QPushButton] = {}
         self.setWindowTitle(f"{title} - choicerig")
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self._lay_out(title, rig.bench)
-        self._timer = QTimer(self)
-        self._timer.timeout.connect(self._tick)
-        self._timer.start(_FRAME_MS)
+        self.startTimer(_FRAME_MS)
         send(NEXT_FRAME)
 
-    def _command(self, command: str) -> None:
-        self._send([command])
-
     def _button(self, command: str, text: str, style: str = "") -> QPushButton:
-        self.buttons[command] = button(text, partial(self._command, command), style)
-        return self.buttons[command]
+        return button(text, partial(self._send, command), "reward" if command == "r" else style)
 
     def _lay_out(self, title: str, simulated: bool) -> None:
         eye = self._plan.pointer == "gaze"
         header = fill(QHBoxLayout(), (label(title, "title", shrinks=True), 1))
         if simulated:
             header.addWidget(label("SIMULATED", "simulated"))
-        names = ("Showing", "Error", "Gaze", "Fluid") if eye else ("Showing", "Error")
-        self._tiles = {name: Tile(name) for name in names}
-        self.chart = _TargetChart(self._plan.targets, self._command)
-        self._raw = _Chart("The device's own signal", "raw")
-        self._raw.plot.enableAutoRange()
-        self.log = QPlainTextEdit()
-        self.log.setReadOnly(True)
-        self.log.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self._answer = label(shrinks=True)
-
-        points = Card("Points")
-        points.body.addLayout(table := QGridLayout())
-        self._rows = [label(shrinks=True) for _ in self._plan.targets]
-        for n, row in enumerate(self._rows):
-            table.addWidget(row, n, 0)
-            table.addWidget(self._button(str(n + 1), f"Redo [{n + 1}]", "small"), n, 1)
-        table.setColumnStretch(0, 1)
-        left = fill(QVBoxLayout(), (self.chart, 1))
+        self._showing, self._error, self._gaze = Tile("Showing"), Tile("Error"), Tile("Gaze")
+        tiles = fill(QHBoxLayout(), self._showing, self._error)
+        self._chart = _TargetChart(self._plan.targets, self._send)
+        left = fill(QVBoxLayout(), (self._chart, 1))
         if eye:
+            tiles.addWidget(self._gaze)
             left.addWidget(by_hand := Card("Adjust by hand: 0.25° or 5% at a press"))
             for name, keys in _ADJUSTMENTS.items():
                 buttons = ((self._button(*each, "small"), 2) for each in keys.items())
-                by_hand.body.addLayout(
-                    fill(QHBoxLayout(), (label(name, shrinks=True), 1), *buttons)
-                )
-        right = fill(QVBoxLayout(), points, (self._raw, 2), (Card("Log", self.log), 1))
+                fill(by_hand.body, fill(QHBoxLayout(), (label(name, shrinks=True), 1), *buttons))
 
-        controls = QHBoxLayout()
-        for key, text in ((_EYE_BUTTONS if eye else {}) | _BUTTONS).items():
-            controls.addWidget(self._button(key, text, "reward" if key == "r" else ""))
-        whole = QVBoxLayout(self)
+        points = Card("Points")
+        self._rows = [label(shrinks=True) for _ in self._plan.targets]
+        for number, row in enumerate(self._rows, 1):
+            redo = self._button(str(number), f"Redo [{number}]", "small")
+            fill(points.body, fill(QHBoxLayout(), (row, 1), redo))
+        self._raw = _Chart("The device's own signal", "raw")
+        self._raw.plot.enableAutoRange()
+        self._log = QPlainTextEdit()
+        self._log.setReadOnly(True)
+        self._log.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        right = fill(QVBoxLayout(), points, (self._raw, 2), (Card("Log", self._log), 1))
+
+        keys = (_EYE_BUTTONS if eye else {}) | _BUTTONS
+        controls = fill(QHBoxLayout(), *(self._button(*each) for each in keys.items()))
+        self._latest = label(shrinks=True)
+        middle = fill(QHBoxLayout(), (left, 3), (right, 2))
+        whole = fill(QVBoxLayout(self), header, tiles, (middle, 1), self._latest, controls)
         # Whatever is to be shown, the window must not grow onto the animal's monitor.
         whole.setSizeConstraint(QVBoxLayout.SizeConstraint.SetNoConstraint)
-        whole.setContentsMargins(10, 8, 10, 8)
-        fill(whole, header, fill(QHBoxLayout(), *self._tiles.values()))
-        fill(whole, (fill(QHBoxLayout(), (left, 3), (right, 2)), 1), self._answer, controls)
 
     def keyPressEvent(self, event: QKeyEvent | None) -> None:
         assert event is not None
@@ -183,23 +162,22 @@ class CalibrationWindow(QWidget):
         if not key or (held and key not in "ijkl"):
             return
         if self._keyboard.is_typing(key, stamp_s, time.monotonic() - self._opened_s):
-            set_text(self._answer, "Taken as typing, and ignored.", theme.AMBER)
+            set_text(self._latest, "Taken as typing, and ignored.", theme.AMBER)
         else:
-            self._command(key)
+            self._send(key)
 
     def keyReleaseEvent(self, event: QKeyEvent | None) -> None:
         assert event is not None
         self._keyboard.release(_key_name(event), event.timestamp() / 1000)
 
-    def _tick(self) -> None:
+    def timerEvent(self, event: QTimerEvent | None) -> None:
         if self._pipe.poll():
-            self.put(self._pipe.recv())
+            self._put(self._pipe.recv())
             self._send(NEXT_FRAME)
 
-    def put(self, frame: CalibrationFrame) -> None:
-        """Show a frame."""
+    def _put(self, frame: CalibrationFrame) -> None:
         points, errors = frame.points, frame.points.errors_deg()
-        self.chart.follow(frame)
+        self._chart.follow(frame)
         self._raw.put(frame, lambda x, y: (x, y))
         for n, row in enumerate(self._rows):
             text = f"{n + 1}:  {points.count(n)} of {self._plan.repeats} taken"
@@ -207,23 +185,19 @@ class CalibrationWindow(QWidget):
             text += f", {errors[n]:.2f}° off" if n in errors else ""
             set_text(row, text, theme.BLUE if n == frame.target else colour)
         for message in frame.messages:
-            self.log.appendPlainText(message)
-            set_text(self._answer, message, theme.AMBER)
+            self._log.appendPlainText(message)
+            set_text(self._latest, message, theme.AMBER)
 
-        tiles = self._tiles
         showing = "Nothing" if frame.target is None else f"Point {frame.target + 1}"
-        tiles["Showing"].put(showing, "accepts by itself" if frame.automatic else "Space accepts")
+        self._showing.put(showing, "accepts by itself" if frame.automatic else "Space accepts")
         if errors:
             worst = f"worst {max(errors.values()):.2f}°" + (", by hand" if points.adjusted else "")
-            tiles["Error"].put(f"mean {np.mean([*errors.values()]):.2f}°", worst)
+            self._error.put(f"mean {np.mean([*errors.values()]):.2f}°", worst)
         else:
-            tiles["Error"].put("-", "set by hand" if points.adjusted else "no fit yet")
-        if self._plan.pointer == "gaze":
-            plane, raw = frame.plane, frame.position
-            gaze = "{:+.1f}°, {:+.1f}°".format(*plane.apply(*raw)) if plane and raw else "NOT SEEN"
-            tiles["Gaze"].put(gaze, "raw {:.4g}, {:.4g}".format(*raw) if raw else "")
-            tiles["Fluid"].put(f"{frame.given_ml or 0:.2f} mL", "in this calibration")
-            self.buttons["r"].setEnabled(frame.given_ml is not None)
+            self._error.put("-", "set by hand" if points.adjusted else "no fit yet")
+        plane, raw = frame.plane, frame.position
+        gaze = "{:+.1f}°, {:+.1f}°".format(*plane.apply(*raw)) if plane and raw else "NOT SEEN"
+        self._gaze.put(gaze, "raw {:.4g}, {:.4g}".format(*raw) if raw else "")
 
 
 def _key_name(event: QKeyEvent) -> str:

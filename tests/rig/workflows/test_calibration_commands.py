@@ -106,7 +106,7 @@ def test_a_held_reward_key_stays_within_the_caps_and_the_ledger_follows(tmp_path
         def deliver(self, reward, ml):
             assert read_ledger(subject).today.unknown_ml >= ml  # on disk before it flows
             given.append(ml)
-            rewards.set_delivery(
+            rewards.deliveries.put(
                 Delivery(reward, {1: "refused", 2: "unknown"}.get(reward, "confirmed"))
             )
 

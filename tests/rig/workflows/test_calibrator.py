@@ -13,14 +13,14 @@ from tests.helpers.trackers import TARGETS
 class Booth:
     """The window, screen and valve. Points 1 to 5 are taken, with the last `off_deg` out."""
 
-    is_up, flowing, confirmed_ml = True, False, 0.0
+    is_up, flowing = True, False
 
     def __init__(self, off_deg=0.0):
         self.procedure = Procedure(PointPlan("gaze", TARGETS, False, 1, False, PlaneMap()))
         for n, (x, y) in enumerate(TARGETS[:5]):
             self.procedure.points.add(PointReading(n, (x + off_deg * (n == 4), y), False))
         self.shown, self.given = [], 0
-        self.calibrator = Calibrator(self.procedure, self.shown.append, self, self)
+        self.calibrator = Calibrator(self.procedure, self.shown.append, self.give, self)
 
     def poll(self, frame):
         return self.commands
@@ -32,7 +32,7 @@ class Booth:
 
     def step(self, *commands):
         self.commands = commands
-        return self.calibrator.step(0.0)
+        return self.calibrator.step(0.0, flowing=self.flowing)
 
 
 def test_one_stray_key_does_not_throw_readings_away():

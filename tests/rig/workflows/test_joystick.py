@@ -56,14 +56,16 @@ def test_a_rig_with_no_real_joystick_is_not_calibrated(tmp_path):
 
 
 @pytest.mark.realtime
-def test_calibration_maps_volts_to_degrees_and_a_dead_axis_saves_nothing(tmp_path):
+def test_calibration_maps_volts_to_degrees_and_a_dead_axis_saves_nothing(tmp_path, monkeypatch):
     rig = load_rig(str(rig_file(tmp_path, more=SECTIONS)))
     with held_stick() as stick:
+        monkeypatch.setattr("builtins.input", stick.obeying((x, 0) for x, _ in STOPS))
         with pytest.raises(DeviceError, match="did not follow"):
-            calibrate_joystick(rig, 12, stick.obeying((x, 0) for x, _ in STOPS))
+            calibrate_joystick(rig, 12)
         assert records.calibration(rig, "joystick", None, None).status == "FAILED"
         assert calibration_store.load(rig).joystick is None
-        calibrate_joystick(rig, 12, stick.obeying(STOPS))
+        monkeypatch.setattr("builtins.input", stick.obeying(STOPS))
+        calibrate_joystick(rig, 12)
     record = calibration_store.load(rig).joystick
     assert records.calibration(rig, "joystick", record, None).status == "ok"
     joystick = Joystick(rig.joystick, record.value)
