@@ -79,13 +79,14 @@ def test_every_failure_is_reported_with_its_remedy(tmp_path, monkeypatch):
 
 def test_kept_settings_that_run_refuses_fail_the_check(tmp_path):
     virtual(tmp_path, blocks=1, **SHORT)
-    where = "--rig=virtual", "--data", tmp_path, "--subject=m"
+    cap = "--set=rig.reward.max_ml_per_reward=0.3"
+    where = "--rig=virtual", "--data", tmp_path, "--subject=m", cap
     assert not check(*where)[2]
-    succeed("subject", "keep", "m", "costa2016", "reward_ml=5", "--data", tmp_path)
+    succeed("subject", "keep", "m", "costa2016", "reward_ml=0.4", "--data", tmp_path)
     refusal = attempt("run", "costa2016", *where).error.removeprefix("choicerig: ")
     found, _, error = check(*where)
     assert error and found["protocol"][0] == "FAILED" and refusal in found["protocol"][1]
-    found, _, error = check(*where, "--protocol=clarke2014")
+    found, _, error = check(*where, "--protocol=gaze-training")
     assert not error and found["protocol"][0] == "simulated"
     assert len(list(tmp_path.rglob("session.json"))) == 1
 
