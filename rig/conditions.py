@@ -3,7 +3,6 @@
 import csv
 import io
 import re
-import unicodedata
 import warnings
 import zipfile
 from collections.abc import Container, Mapping, Sequence
@@ -11,6 +10,7 @@ from functools import lru_cache
 from itertools import dropwhile, zip_longest
 from types import MappingProxyType
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
 from rig.errors import UserError
 from rig.events import Cell
@@ -21,6 +21,7 @@ _Grid = list[tuple[int, list[str]]]
 """The number and the cells of each row, from the header down."""
 _MONKEYLOGIC_HEADER = re.compile(r"\t *Timing File *(\t|$)", re.IGNORECASE | re.MULTILINE)
 _NUMBER = re.compile(r"[-+]?(?!0\d)(\d{1,99}\.?\d*|\.\d+)([eE][-+]?\d\d?)?")
+_NO_BREAK = re.compile(r"(?<!\d)\xa0|\xa0(?!\d)")  # Between digits, it marks thousands.
 _WORDS: dict[str, Cell] = {"": None, "true": True, "wahr": True, "vrai": True}
 _WORDS |= {"false": False, "falsch": False, "faux": False}
 _MERGED, _DATE = "#MERGED!", "#DATE!"
@@ -60,11 +61,11 @@ def read_conditions(data: bytes, name: str) -> list[ConditionsRow]:
     columns = {}
     if re.fullmatch(r"(grand )?totals?:?", body[-1][1][0].casefold()):
         raise UserError(f"{places[-1]} is a row of totals, and would run as a trial. Delete it.")
+    if not _is_header(headers, body[0][1]):
+        raise UserError(f"{name}, row {top} must name the columns, each with its own word.")
     for header, *texts in zip_longest(headers, *(cells for _, cells in body), fillvalue=""):
         if header in columns:
             raise UserError(f"{name} has two columns named '{header}'. Rename one.")
-        if header == _MERGED or _NUMBER.fullmatch(header):
-            raise UserError(f"{name}, row {top} must name the columns, each with its own word.")
         if header:
             columns[header] = _values(header, texts, places, separator)
     found = []
@@ -78,6 +79,12 @@ def read_conditions(data: bytes, name: str) -> list[ConditionsRow]:
             f"between 1 and {MAX_ROWS:,}. If they are in Hz, rename the column, as frequency_hz."
         )
     return found
+
+
+def _is_header(cells: list[str], below: list[str]) -> bool:
+    """False for a row of data, and for a row that only names groups of the headers below it."""
+    names_groups = _width(below) > _width(cells) + 1 and not any(map(_NUMBER.fullmatch, below))
+    return not (names_groups or _MERGED in cells or any(map(_NUMBER.fullmatch, cells)))
 
 
 def _frequency(row: Mapping[str, Cell], place: str) -> int:
@@ -126,7 +133,7 @@ def _value(text: str, separator: str, column: Container[str]) -> Cell:
 
 def _from_header(rows: Sequence[Sequence[str]]) -> _Grid:
     """The rows that are not empty, less any title: a lone first cell above a wider table."""
-    tidy = ([unicodedata.normalize("NFC", cell.strip()) for cell in row] for row in rows)
+    tidy = ([_NO_BREAK.sub(" ", normalize("NFC", cell.strip())) for cell in row] for row in rows)
     grid = [(number, cells) for number, cells in enumerate(tidy, 1) if any(cells)]
     if 2 * sum(_width(cells) > 1 for _, cells in grid) < len(grid):
         return grid

@@ -61,6 +61,7 @@ def typed(rows):
         ("ml;laser\n0,5;WAHR\n1;FALSCH\n", [{"ml": 0.5, "laser": True}, {"ml": 1, "laser": False}]),
         ("laser\nVRAI\nFAUX\n", [{"laser": True}, {"laser": False}]),
         ("coh\n0.5\ncatch\n", [{"coh": 0.5}, {"coh": "catch"}]),
+        ("cue\nred\xa0star\n", [{"cue": "red star"}]),
         ("to\nN\nS\n", [{"to": "N"}, {"to": "S"}]),
     ],
 )
@@ -87,6 +88,7 @@ def test_a_table_gives_the_rows_that_were_meant(tmp_path, text, rows):
         ('n,hz\n1,"1,250.5"\n', "row 2: hz is '1,250.5'"),
         ("n,ml\n1,0,5\n", "row 2 has 3 cells under 2 headers"),
         ("cue,cue\na,b\n", "two columns named 'cue'"),
+        ("Look,,Pay,\ncue,x,ml,line\na,1,2,b\n", "row 1 must name the columns"),
         ("1,2\n3,4\n", "row 1 must name the columns"),
         ('a,b\n1,"x\n2,y\n', "quote"),
         ("label,frequency\na,1\nb,2\nTotal,3\n", "row 4 is a row of totals"),
