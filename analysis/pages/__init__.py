@@ -3,17 +3,26 @@
 A page is a list of panels. Each is made by a function that returns `Content`, or raises `LeftOut`
 when its data are missing:
 
-    def accuracy() -> Content:
+    def accuracy(trials) -> Content:
         figure, (axes,) = new_figure()
         ...
         return Content("What is shown, and how.", figure=figure, data=plotted)
 
-    write_page(path, "A title", [make_panel("accuracy", "Accuracy", accuracy)])
+    write_folder(folder, "A title", [make_panel("accuracy", "Accuracy", accuracy, trials)])
 """
 
-from analysis.pages.page import render_page, write_folder, write_html, write_page
+from analysis.pages.page import render_page, write_folder, write_html
 from analysis.pages.panels import Content, Hyperlink, LeftOut, Panel, make_panel, require
-from analysis.pages.style import GREY, PALETTE, label_ticks, legend, look, new_figure, quick_figure
+from analysis.pages.style import (
+    GREY,
+    PALETTE,
+    facets,
+    label_ticks,
+    legend,
+    look,
+    new_figure,
+    quick_figure,
+)
 
 __all__ = [
     "GREY",
@@ -22,6 +31,7 @@ __all__ = [
     "Hyperlink",
     "LeftOut",
     "Panel",
+    "facets",
     "label_ticks",
     "legend",
     "look",
@@ -32,5 +42,4 @@ __all__ = [
     "require",
     "write_folder",
     "write_html",
-    "write_page",
 ]

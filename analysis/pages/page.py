@@ -18,27 +18,19 @@ from analysis.spreadsheet import write_csv
 _MANIFEST = ".choicerig-files"
 
 
-def write_page(
-    path: Path,
-    title: str,
-    panels: Sequence[Panel],
-    *,
-    notes: Iterable[str] = (),
-    banner: str = "",
-) -> None:
-    """Write one HTML file that needs no other. `banner` is shown first, as for simulated data."""
-    write_html(path, render_page(title, panels, notes=notes, banner=banner))
-
-
 def write_html(path: Path, html: str) -> None:
     """Write a page, unless that would replace a record."""
-    _write(path, html.encode())
+    check_output(path)
+    try:
+        path.write_bytes(html.encode())
+    except OSError as error:
+        raise _cannot_write(path, error) from None
 
 
 def render_page(
     title: str, panels: Sequence[Panel], *, notes: Iterable[str] = (), banner: str = ""
 ) -> str:
-    """The HTML that `write_page` writes."""
+    """HTML that needs no other file. `banner` is shown first, as for simulated data."""
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
@@ -87,24 +79,16 @@ def write_folder(
         folder.mkdir(parents=True, exist_ok=True)
         for path in stale:
             path.unlink()
+        manifest.write_text("\n".join(path.name for path in outputs), "utf-8")
+        for path, output in outputs.items():
+            if isinstance(output, bytes):
+                path.write_bytes(output)
+            else:
+                write_csv(output, path)
     except OSError as error:
-        raise _cannot_write(folder, error) from None
-    _write(manifest, "\n".join(path.name for path in outputs).encode())
-    for path, output in outputs.items():
-        if isinstance(output, bytes):
-            _write(path, output)
-        else:
-            write_csv(output, path)
-    write_page(page, title, panels, notes=notes, banner=banner)
+        raise _cannot_write(error.filename or folder, error) from None
+    write_html(page, render_page(title, panels, notes=notes, banner=banner))
     return page
-
-
-def _write(path: Path, content: bytes) -> None:
-    check_output(path)
-    try:
-        path.write_bytes(content)
-    except OSError as error:
-        raise _cannot_write(path, error) from None
 
 
 def _cannot_write(path: Path, error: OSError) -> InputError:

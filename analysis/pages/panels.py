@@ -1,12 +1,15 @@
 """One section of a page, or the reason why it is left out."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import TypeVarTuple
 
 import pandas as pd
 from matplotlib.figure import Figure
 
 from analysis.pages.style import as_svg, styled
+
+Given = TypeVarTuple("Given")
 
 
 class LeftOut(Exception):
@@ -41,14 +44,19 @@ class Panel:
     left_out: str = ""
 
 
-def make_panel(name: str, title: str, make: Callable[[], Content]) -> Panel:
-    """Call `make` under the figure style. If it raises LeftOut, the panel says why."""
+def make_panel(name: str, title: str, make: Callable[[*Given], Content], *given: *Given) -> Panel:
+    """Call `make(*given)` under the figure style. If it raises LeftOut, the panel says why.
+
+    A figure gets a legend of whatever is labelled in it, and empty tables are dropped.
+    """
     with styled():
         try:
-            content = make()
+            content = make(*given)
         except LeftOut as reason:
             return Panel(name, title, left_out=str(reason))
-        return Panel(name, title, content, as_svg(content.figure) if content.figure else b"")
+        tables = {heading: table for heading, table in content.tables.items() if len(table)}
+        svg = as_svg(content.figure) if content.figure else b""
+        return Panel(name, title, replace(content, tables=tables), svg)
 
 
 def require(table: pd.DataFrame, *columns: str) -> None:

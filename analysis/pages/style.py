@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import matplotlib.style
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
@@ -67,6 +68,15 @@ def new_figure(
     return figure, axes[:count]
 
 
+def facets(
+    table: pd.DataFrame, by: str | list[str], *, sort: bool = False, **layout: Any
+) -> tuple[Figure, list[tuple[Axes, Any, pd.DataFrame]]]:
+    """A `new_figure` with axes for each group of a table, and each one's axes, key and rows."""
+    groups = table.groupby(by, sort=sort)
+    figure, panes = new_figure(groups.ngroups, **layout)
+    return figure, [(axes, key, rows) for axes, (key, rows) in zip(panes, groups, strict=True)]
+
+
 def quick_figure(
     count: int = 1,
     *,
@@ -115,30 +125,29 @@ def label_ticks(axes: Axes, labels: Sequence[object]) -> None:
     axes.set_xlim(-0.5, len(texts) - 0.5)
 
 
-def legend(figure: Figure, columns: int = 4) -> None:
+def legend(figure: Figure) -> None:
     """One legend above the figure, with each label once."""
     entries = {
         label: handle
         for axes in figure.axes
         for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
     }
-    if entries:
-        fitting = int(figure.get_figwidth() / (0.7 + 0.085 * max(map(len, entries))))
-        ncols = max(1, min(columns, fitting))
-        if figure.get_layout_engine():
-            figure.legend(entries.values(), entries.keys(), loc="outside upper center", ncols=ncols)
-            return
-        more_in = _LEGEND_ROW_IN * (math.ceil(len(entries) / ncols) - 1)
+    if not entries or figure.legends:
+        return
+    columns = max(1, int(figure.get_figwidth() / (0.7 + 0.085 * max(map(len, entries)))))
+    place: dict[str, Any] = {"loc": "outside upper center"}
+    if not figure.get_layout_engine():  # fixed margins have room for one row
+        place = {"loc": "upper center", "borderaxespad": 0}
+        more_in = _LEGEND_ROW_IN * (math.ceil(len(entries) / columns) - 1)
         share = figure.get_figheight() / (figure.get_figheight() + more_in)
         figure.set_figheight(figure.get_figheight() + more_in)
         margins = figure.subplotpars
         figure.subplots_adjust(bottom=margins.bottom * share, top=margins.top * share)
-        figure.legend(
-            entries.values(), entries.keys(), loc="upper center", ncols=ncols, borderaxespad=0
-        )
+    figure.legend(entries.values(), entries.keys(), ncols=columns, **place)
 
 
 def as_svg(figure: Figure) -> bytes:
+    legend(figure)
     file = io.BytesIO()
     figure.savefig(file, format="svg", metadata={"Date": None, "Creator": None})
     return file.getvalue()

@@ -45,9 +45,8 @@ def group_tests(
     factors = [factor for factor in within if data[factor].nunique() > 1]
     rows = [row for unit in units for row in _tests(data, measure, factors, unit)]
     table = pd.DataFrame(rows, columns=COLUMNS[1:]).assign(measure=measure)[COLUMNS]
-    return table.iloc[np.argsort(pd.factorize(table["effect"])[0], kind="stable")].reset_index(
-        drop=True
-    )
+    order = np.argsort(pd.factorize(table["effect"])[0], kind="stable")
+    return table.iloc[order].reset_index(drop=True)
 
 
 def one_sample_tests(data: pd.DataFrame, measure: str, value: float = 0.0) -> pd.DataFrame:
@@ -126,12 +125,9 @@ def _tests(
     residuals = values - cell_means[cell]
 
     for effect in (c for size in range(len(factors) + 1) for c in combinations(factors, size)):
-        parts = [
-            linalg.helmert(count).T if factor in effect else np.full((count, 1), 1 / count)
-            for factor, count in zip(factors, levels, strict=True)
-        ]
         scores: Floats = np.ones((1, 1))
-        for part in parts:
+        for factor, count in zip(factors, levels, strict=True):
+            part = linalg.helmert(count).T if factor in effect else np.full((count, 1), 1 / count)
             scores = np.kron(scores, part).astype(float)
         error = (residuals @ scores).T @ (residuals @ scores)
         if df_error < 1 or np.trace(error) <= 1e-20 * np.sum(values**2):

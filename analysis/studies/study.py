@@ -1,18 +1,14 @@
-"""What a study is given, and how its panels are made."""
+"""What a study is given."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import pandas as pd
 
-from analysis.pages import Content, Panel, legend, look, make_panel
+from analysis.pages import look, require
 from analysis.studies.drawing import Looks
 from analysis.table import tidy
-
-# Each panel's name and title, and the function that makes it.
-Contents = Iterator[tuple[str, str, Callable[[], Content]]]
 
 
 @dataclass(frozen=True)
@@ -26,7 +22,8 @@ class Study:
     @cached_property
     def trials(self) -> pd.DataFrame:
         """The completed trials, tidy, with each animal's `group`."""
-        return self.with_group(tidy(self.attempts))
+        trials = tidy(self.attempts)
+        return trials.assign(group=trials["subject"].map(self.subjects["group"]))
 
     @cached_property
     def groups(self) -> list[str]:
@@ -39,17 +36,18 @@ class Study:
         return {group: look(place) for place, group in enumerate(self.groups)}
 
     def with_group(self, table: pd.DataFrame) -> pd.DataFrame:
-        """Any table that has a `subject` column, with `group` added."""
-        return table.assign(group=table["subject"].map(self.subjects["group"]))
+        """Any table that has a `subject` column, with `group` added, in the groups' order."""
+        return self.in_group_order(table.assign(group=table["subject"].map(self.subjects["group"])))
+
+    def in_group_order(self, table: pd.DataFrame) -> pd.DataFrame:
+        """A table that has a `group` column, with the controls' rows first."""
+        order = {group: place for place, group in enumerate(self.groups)}
+        return table.sort_values("group", key=lambda groups: groups.map(order), kind="stable")
 
 
-def make_panels(contents: Contents) -> Iterator[Panel]:
-    """Each panel, with a legend and without empty tables, as when one animal allows few tests."""
-
-    def finished(make: Callable[[], Content]) -> Content:
-        content = make()
-        if content.figure and not content.figure.legends:
-            legend(content.figure)
-        return replace(content, tables={name: t for name, t in content.tables.items() if len(t)})
-
-    return (make_panel(name, title, partial(finished, make)) for name, title, make in contents)
+def timed_trials(trials: pd.DataFrame) -> pd.DataFrame:
+    """The trials with a reaction time, other than repeats whose cues had been seen."""
+    if "cues_seen_before" in trials:
+        trials = trials[~trials["cues_seen_before"]]
+    require(trials, "rt_ms")
+    return trials.dropna(subset="rt_ms")

@@ -4,11 +4,13 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from analysis.pages import make_panel, write_page
+from analysis.pages import make_panel, render_page, write_html
 from rig.errors import UserError
 from rig.report import behaviour, columns, fits, methods, performance, pointer, reactions, running
 from rig.report.session_data import SessionData, damage
 from rig.session import table
+
+SIMULATED = "SIMULATED: this ran on a bench, and no real animal made these choices."
 
 
 def page_path(folder: Path, out: Path | None) -> Path:
@@ -36,7 +38,6 @@ def write_report(folder: Path, out: Path | None = None, by: str | None = None) -
         (scored and not bandit, "performance", "Performance", performance.over_trials),
         (by, "by-column", f"By {by}", partial(performance.by, column=by)),
         (session.own, "columns", "The task's columns", partial(columns.over_trials, first=by)),
-        (behaviour.has_history(session), "history", "Accuracy over sessions", behaviour.history),
         (protocol.models, "fits", "Fits by block", fits.by_block),
         (True, "aborts", "Aborts", behaviour.aborts),
         (reactions.timed(session), "reaction-times", "Reaction times", reactions.reaction_times),
@@ -51,19 +52,12 @@ def write_report(folder: Path, out: Path | None = None, by: str | None = None) -
         (True, "operator", "Operator actions", running.operator),
         (True, "methods", "Methods", methods.methods),
     )
-    write_page(
-        out,
-        f"{setup.subject}, session {setup.session}: {setup.protocol.name}",
-        [
-            make_panel(name, title, partial(make, session))
-            for applies, name, title, make in sections
-            if applies
-        ],
-        notes=_overview(session),
-        banner="SIMULATED: this session ran on a bench, and no real animal made these choices."
-        if setup.simulated
-        else "",
-    )
+    panels = [
+        make_panel(name, title, make, session) for applies, name, title, make in sections if applies
+    ]
+    title = f"{setup.subject}, session {setup.session}: {protocol.name}"
+    banner = SIMULATED if setup.simulated else ""
+    write_html(out, render_page(title, panels, notes=_overview(session), banner=banner))
     return out
 
 

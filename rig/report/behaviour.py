@@ -1,14 +1,14 @@
-"""What the animal did: its choices in a bandit, its accuracy over the days, and its aborts."""
+"""What the animal did: its choices in a bandit, its results by block, and its aborts."""
 
 import math
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
-from analysis.pages import GREY, Content, LeftOut, legend, look, quick_figure
+from analysis.arrays import Floats
+from analysis.pages import GREY, Content, LeftOut, look, quick_figure
 from rig.report.session_data import SessionData
 from rig.session.measures import result_name
 
@@ -16,18 +16,16 @@ _SMOOTH_TRIALS = 6
 _BLOCKS_PER_ROW = 6
 _MAX_ROWS = 4
 _MAX_LABELS = 12
-_EACH_BEST = "each trial's best"
-Floats = NDArray[np.float64]
 
 
 class _Block:
     """One block's choices among options with reward probabilities, and the option to follow."""
 
     def __init__(self, cells: dict[str, NDArray[np.generic]], places: list[str]) -> None:
-        self.cells = cells
+        self.name = cells["block"][0]
         self.number = cells["number"].astype(float)
         names = np.column_stack([cells[place] for place in places])
-        self.chances = p = np.column_stack([cells[f"p_{each}"] for each in places]).astype(float)
+        p = np.column_stack([cells[f"p_{each}"] for each in places]).astype(float)
         phase = cells["phase"]
         rows = np.arange(len(p))
         phases = np.split(rows, 1 + np.flatnonzero(phase[1:] != phase[:-1]))
@@ -37,21 +35,36 @@ class _Block:
 
         first = int(np.nanargmax(p[0]))
         offered = names == names[0, first]
-        column, self.followed = offered.argmax(axis=1), str(names[0, first])
+        column = offered.argmax(axis=1)
+        self.followed: str | None = str(names[0, first])  # None for each trial's best
         always = offered.any(axis=1).all()
         if not (always and steady(p[rows, column])) and steady(p[:, first]):
             column, self.followed = np.full(len(p), first), f"the place {places[first]}"
         elif not always:
-            column, self.followed = np.nanargmax(p, axis=1), _EACH_BEST
+            column, self.followed = np.nanargmax(p, axis=1), None
         self.p = p[rows, column]
         chose = cells["choice"] == names[rows, column]
         self.curve = np.concatenate([smoothed(chose[each], _SMOOTH_TRIALS) for each in phases])
+        chances = sorted(p[0][np.isfinite(p[0])], reverse=True)
+        self.schedule = self.followed and "/".join(f"{100 * each:.3g}" for each in chances)
 
 
 def smoothed(values: NDArray[np.generic], trials: int) -> Floats:
     """The mean of the trials centred on each one."""
     rolling = pd.Series(values, dtype=float).rolling(trials, center=True, min_periods=1)
     return np.asarray(rolling.mean())
+
+
+def block_table(session: SessionData, title: str, hits: pd.Series) -> pd.DataFrame:
+    """Over the trials of `hits`, each block's share of hits, of rewards and of left choices."""
+    trials, blocks = session.trials.loc[hits.index], session.trial_blocks[hits.index]
+    sides = trials["side"]
+    left = (sides == "left").where(sides.notna() & sides.isin(["left", "right"]).any())
+    flags = {f"{title}, %": hits, "Rewarded, %": trials["outcome"] == "reward", "Left, %": left}
+    shares = 100 * pd.DataFrame(flags, dtype=float).groupby(blocks).mean()
+    runs = trials.replace({"stage": {"": None}}).groupby(blocks)
+    table = runs.agg(Block=("block", "first"), Stage=("stage", "first"), Trials=("trial", "size"))
+    return table.join(shares.round(1))
 
 
 def bandit_trials(session: SessionData) -> pd.DataFrame:
@@ -62,32 +75,33 @@ def bandit_trials(session: SessionData) -> pd.DataFrame:
 
 def choices(session: SessionData) -> Content:
     trials = bandit_trials(session)
-    trials = trials.assign(
-        number=np.arange(1, len(trials) + 1), phase=trials["phase"].astype("str").fillna("")
-    )
-    cells = {name: each.to_numpy() for name, each in trials.items()}
-    parts = trials.groupby(session.trial_blocks[trials.index]).indices.values()
+    cells = {name: each.to_numpy() for name, each in trials.fillna({"phase": ""}).items()}
+    cells["number"] = np.arange(1, len(trials) + 1)
+    runs = trials.groupby(session.trial_blocks[trials.index])
+    parts = runs.indices.values()
     blocks = [_Block({k: v[part] for k, v in cells.items()}, session.places) for part in parts]
     per_row = max(_BLOCKS_PER_ROW, math.ceil(len(blocks) / _MAX_ROWS))
     rows = [blocks[start : start + per_row] for start in range(0, len(blocks), per_row)]
     figure, all_axes = quick_figure(len(rows), columns=1, width_in=10, height_in=2.3)
     widest = max(sum(len(block.p) for block in row) for row in rows)
-    changing = [block.followed == _EACH_BEST for block in blocks]
-    label = "Choices of the " + ("best option" if all(changing) else "option best at first")
+    followed = [block.followed for block in blocks]
+    label = "Choices of the " + ("option best at first" if any(followed) else "best option")
     for axes, row in zip(all_axes, rows, strict=True):
         _draw_blocks(axes, row, label)
         axes.set_xlim(row[0].number[0] - 1, row[0].number[0] + widest)
-    legend(figure)
-    table = pd.DataFrame(map(_block_row, blocks)).dropna(axis=1, how="all")
-    changes = "Where a block changes its stimuli, the curve follows each trial's best. "
+    table = block_table(session, "Correct", trials["correct"])
+    table["Best at first"] = followed
+    table["Schedule, %"] = [block.schedule for block in blocks]
+    reversal = runs["reversal_trial"].first().astype(float)
+    table["Reversal, trial"] = reversal.where(reversal <= runs["trial"].max())
     return Content(
         "The share of choices of the stimulus, or the place, that was best when the block began, "
         f"over {_SMOOTH_TRIALS} trials centred on each one, and never across a reversal. "
-        f"{changes if any(changing) else ''}"
+        "Where a block changes its stimuli, the curve follows each trial's best. "
         "Correct means that the option with the highest reward probability was chosen, whether "
         "or not it paid, unless the task names the right answer.",
         figure,
-        tables={"Blocks": table},
+        tables={"Blocks": table.dropna(axis=1, how="all")},
     )
 
 
@@ -99,60 +113,10 @@ def _draw_blocks(axes: Axes, blocks: list[_Block], label: str) -> None:
     starts = [block.number[0] - 0.5 for block in blocks]
     axes.vlines(starts[1:], -0.05, 1.15, color="black", linewidth=0.6)
     for start, block in zip(starts, blocks, strict=True) if len(blocks) <= _MAX_LABELS else ():
-        axes.text(start, 1.06, f" Block {block.cells['block'][0]}", fontsize=9)
+        axes.text(start, 1.06, f" Block {block.name}", fontsize=9)
     axes.set(xlabel="Choice in the session (trials)", ylabel="Share", ylim=(-0.05, 1.18))
     axes.set_yticks([0, 0.5, 1])
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-
-
-def _block_row(block: _Block) -> dict[str, object]:
-    cells = block.cells
-    reversal = float(block.cells["reversal_trial"].astype(float)[0])
-    p = sorted(block.chances[0][np.isfinite(block.chances[0])], reverse=True)
-    fixed = block.followed != _EACH_BEST
-    return {
-        "Block": cells["block"][0],
-        "Stage": cells["stage"][0] or None,
-        "Best at first": block.followed if fixed else None,
-        "Schedule, %": "/".join(f"{100 * each:.3g}" for each in p) if fixed else None,
-        "Reversal, trial": reversal if reversal <= cells["trial"].max() else None,
-        "Trials": len(block.p),
-        "Correct, %": percent(cells["correct"]),
-        "Rewarded, %": percent(cells["outcome"] == "reward"),
-        "Left, %": percent(cells["side"] == "left") if pd.notna(cells["left"]).any() else None,
-    }
-
-
-def percent(flags: object) -> float:
-    """The share that is true of those that are not missing."""
-    return round(100 * float(pd.Series(flags, dtype=float).mean()), 1)
-
-
-def has_history(session: SessionData) -> bool:
-    """Whether the animal has earlier sessions whose accuracy is comparable with this one's."""
-    setup = session.setup
-    scored = any(block.correct for block in (*setup.past, *session.summary.blocks))
-    return bool(setup.past) and scored and not setup.protocol.curriculum
-
-
-def history(session: SessionData) -> Content:
-    blocks = pd.DataFrame([*session.setup.past, *session.summary.blocks])
-    days = blocks.groupby("session").agg(
-        {"correct": "sum", "completed": "sum", "block": ["first", "last"]}
-    )
-    correct = 100 * days["correct", "sum"] / days["completed", "sum"]
-    figure, (axes,) = quick_figure(width_in=10, height_in=2.3)
-    # A block that runs on for days, such as a discrimination, gets a line of its own.
-    daily = (days["block", "first"] == days["block", "last"]).all()
-    for _, run in correct.groupby(days["block", "first"] * daily):
-        axes.plot(run.index, run, **look(0))
-    axes.set(xlabel="Session", ylabel="Correct (%)", ylim=(0, 104))
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    return Content(
-        "This animal's sessions of this protocol. Where a block, such as a discrimination, lasts "
-        "for days, a line joins them.",
-        figure,
-    )
+    axes.locator_params("x", integer=True)
 
 
 def aborts(session: SessionData) -> Content:
@@ -175,11 +139,7 @@ def aborts(session: SessionData) -> Content:
         share = round(100 * count / len(session.trials), 1) if len(session.trials) else math.nan
         rows.append((label, count, share))
     axes.set(xlabel="Time in the session (min)", ylabel="Attempts so far (count)")
-    axes.yaxis.set_major_locator(MaxNLocator(integer=True))
-    legend(figure, 5)
+    axes.locator_params("y", integer=True)
     table = pd.DataFrame(rows, columns=["Result", "Attempts", "Per 100 completed trials"])
-    return Content(
-        "Attempts that were not completed. A rig fault is not the animal's doing.",
-        figure,
-        tables={"By kind": table},
-    )
+    caption = "Attempts that were not completed. A rig fault is not the animal's doing."
+    return Content(caption, figure, tables={"By kind": table})

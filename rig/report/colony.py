@@ -2,25 +2,15 @@
 
 from collections.abc import Callable
 from datetime import timedelta
-from functools import partial
 from math import ceil
 from pathlib import Path
 
 import pandas as pd
 
-from analysis.pages import (
-    GREY,
-    Content,
-    Hyperlink,
-    legend,
-    look,
-    make_panel,
-    new_figure,
-    render_page,
-)
+from analysis.pages import Content, Hyperlink, make_panel, new_figure, render_page
 from rig.errors import UserError
-from rig.report import days
-from rig.report.animal import SIMULATED, session_list
+from rig.report import SIMULATED, days
+from rig.report.animal import session_list
 from rig.subjects.attention import TOPICS, Concern, concerns, urgent
 from rig.subjects.ledger import Ledger, read_ledger
 from rig.subjects.registry import Subject, wall_clock
@@ -43,23 +33,18 @@ def colony_page(
             found += ((subject, each) for each in concerns(ledgers[-1]))
         except (UserError, OSError) as error:  # the others still need their fluid
             found.append((subject, Concern("Records", f"Its records cannot be read: {error}")))
-    works = [days.work(each.history) for each in ledgers]
     anchors = {each: f"animal-{number}" for number, each in enumerate(subjects, 1)}
     links = {s: Hyperlink(s.id, address(s) if address else f"#{anchors[s]}") for s in subjects}
-    panels = [make_panel("today", "Needs attention", lambda: _attention(found, ledgers, links))]
+    panels = [make_panel("today", "Needs attention", _attention, found, ledgers, links)]
     if ledgers:
-        panels += [
-            make_panel("animals", "Animals", lambda: _animals(ledgers, works, found, links)),
-            make_panel("fluid", "Fluid, last four weeks", lambda: _fluid(ledgers)),
-            make_panel("work", "Success, last four weeks", lambda: _accuracy(ledgers, works)),
-        ]
+        panels.append(make_panel("animals", "Animals", _animals, found, ledgers, links))
+        panels.append(make_panel("fluid", "Fluid, last four weeks", _fluid, ledgers))
     for ledger in () if address else ledgers:
-        make = partial(session_list, ledger.history, _SESSIONS_LISTED)
-        title = f"{ledger.subject.id}: latest sessions"
-        panels.append(make_panel(anchors[ledger.subject], title, make))
+        name, title = anchors[ledger.subject], f"{ledger.subject.id}: latest sessions"
+        panels.append(make_panel(name, title, session_list, ledger.history, _SESSIONS_LISTED))
     note = (
-        f"Animals in {data}: {len(subjects)}, of which {len({each for each, _ in found})} need "
-        "attention. `choicerig report` on an animal shows all of its weeks."
+        f"Animals in {data}: {len(subjects)}. In need of attention: {len(dict(found))}. "
+        "`choicerig report` on an animal shows all of its weeks."
     )
     title = f"The colony, {wall_clock():%Y-%m-%d at %H:%M}"
     banner = SIMULATED if subjects[0].simulated else ""
@@ -78,18 +63,15 @@ def _attention(
 
 
 def _animals(
-    ledgers: list[Ledger],
-    works: list[pd.DataFrame],
-    found: list[tuple[Subject, Concern]],
-    links: dict[Subject, Hyperlink],
+    found: list[tuple[Subject, Concern]], ledgers: list[Ledger], links: dict[Subject, Hyperlink]
 ) -> Content:
     rows = []
-    for ledger, work in zip(ledgers, works, strict=True):
-        today, last = ledger.today, work[work["session"] == work["session"].max()]
+    for ledger in ledgers:
+        today, last = ledger.today, days.work(ledger.history).tail(1)
         row: dict[str, object] = {"Animal": links[ledger.subject]}
         if len(last):
             row |= {"Stage": last["stage"].iloc[-1], "Worked": f"{last['day'].iloc[-1]:%d %b %Y}"}
-            row |= days.rates(last.tail(1)).iloc[0].to_dict()
+            row |= days.rates(last).iloc[0].to_dict()
         topics = dict.fromkeys(each.topic for who, each in found if who == ledger.subject)
         row |= {
             "Weight, kg": today.weight_kg,
@@ -115,21 +97,4 @@ def _fluid(ledgers: list[Ledger]) -> Content:
         days.draw_fluid(axes, [day for day in ledger.days if first <= day.when <= today], today)
         days.date_axis(axes, first, today, most=2)
         axes.set(title=ledger.subject.id, ylabel="" if number % 4 else "mL")
-    legend(figure, 6)
     return Content(figure=figure)
-
-
-def _accuracy(ledgers: list[Ledger], works: list[pd.DataFrame]) -> Content:
-    figure, grid = new_figure(len(ledgers), columns=4, width_in=2.6, height_in=1.6)
-    for number, (axes, ledger, work) in enumerate(zip(grid, ledgers, works, strict=True)):
-        today = ledger.today.when
-        first = today - timedelta(days=_DAYS_DRAWN - 1)
-        daily = work[work["day"] >= first].groupby(["stage", "day"], sort=False)[days.COUNTS].sum()
-        for _, own in days.rates(daily)["Success, %"].groupby("stage", sort=False):
-            x = days.numbers(own.index.get_level_values("day"))
-            axes.plot(x, own, markersize=3, linewidth=1, **look(0))
-        if not daily["judged"].any():
-            axes.text(0.5, 0.5, "No trials", color=GREY, ha="center", transform=axes.transAxes)
-        days.date_axis(axes, first, today, most=2)
-        axes.set(title=ledger.subject.id, ylabel="" if number % 4 else "Success, %", ylim=(0, 104))
-    return Content("A line joins the days of one stage.", figure)

@@ -3,9 +3,8 @@
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
 
-from analysis.labels import short
+from analysis.labels import counted, short
 from analysis.pages import PALETTE, Content, LeftOut, quick_figure
 from rig.report.behaviour import smoothed
 from rig.report.session_data import SessionData
@@ -25,14 +24,13 @@ def over_trials(session: SessionData, first: str = "") -> Content:
     names = [name for name in session.own if name in given or not name.endswith(_OF_A_WAIT)]
     names.sort(key=lambda name: (name != first, name not in session.recorded, name in given))
     numbered = list(enumerate(session.completed, 1))
-    columns = {
-        name: cells
+    series = {
+        name: pd.Series(cells, dtype=object)
         for name in names
         if (cells := {n: row[name] for n, row in numbered if row.get(name) is not None})
     }
-    if not columns:
+    if not series:
         raise LeftOut("No completed trial has any.")
-    series = {name: pd.Series(cells, dtype=object) for name, cells in columns.items()}
     table = pd.DataFrame(
         [(name, len(cells), _described(cells)) for name, cells in series.items()],
         columns=["Column", "Trials", "Values"],
@@ -48,7 +46,7 @@ def over_trials(session: SessionData, first: str = "") -> Content:
     for axes, name in zip(all_axes, drawn, strict=True):
         _draw(axes, series[name])
         axes.set(title=short(name, 30), xlabel="Completed trial", xlim=(0, len(numbered) + 1))
-        axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))
+        axes.locator_params("x", nbins=4, integer=True)
     more = f" Not drawn: {', '.join(varied[_MAX_PLOTS:])}. `--by` puts a column first."
     return Content(
         "What the task recorded and planned, over the completed trials. A column of true and "
@@ -72,7 +70,7 @@ def _described(cells: pd.Series) -> str:
     counts = counts.sort_index() if is_number(cells) else counts
     shown = [f"{short(value, 40)} ({count:,})" for value, count in counts[:_MAX_LABELS].items()]
     if len(counts) > _MAX_LABELS:
-        shown.append(f"and {len(counts) - _MAX_LABELS:,} others")
+        shown.append(f"and {counted(len(counts) - _MAX_LABELS, 'other')}")
     return ", ".join(shown)
 
 
@@ -85,7 +83,7 @@ def _draw(axes: Axes, cells: pd.Series) -> None:
     elif is_number(cells):
         size = 5 if len(cells) < 300 else 2.5
         axes.plot(x, cells.to_numpy(float), ".", markersize=size, rasterized=many)
-        axes.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+        axes.locator_params("y", nbins=4, steps=[1, 2, 5, 10])
     else:
         rows, labels = pd.factorize(cells.astype(str), sort=True)
         axes.plot(x, rows, "|", color=PALETTE[0], markersize=4, rasterized=many)

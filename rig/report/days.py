@@ -1,21 +1,19 @@
 """An animal's history as tables, and the drawings that its page and the colony's share."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from datetime import date, timedelta
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from numpy.typing import NDArray
+from matplotlib.dates import date2num
 
 from analysis.pages import GREY, PALETTE
-from rig.session.summary import Summary
 from rig.subjects.history import History
 from rig.subjects.ledger import LedgerDay
 
 COUNTS = ["trials", "aborts", "judged", "successes", "left", "right"]
-BLUE, RED, GREEN, PALE = PALETTE[0], PALETTE[1], PALETTE[2], "#b9dcf2"
+BLUE, RED, PALE = PALETTE[0], PALETTE[1], "#b9dcf2"
 SUCCESS = "Success is the share correct or, where nothing is scored, of attempts completed."
 _WEEKS_LABELLED = 12
 
@@ -23,11 +21,15 @@ _WEEKS_LABELLED = 12
 def work(history: History) -> pd.DataFrame:
     """A row for each stage of each session: `day`, `session`, `stage` and the `COUNTS`."""
     by_block = {name for name in {s.protocol for s in history.sessions} if _by_block(history, name)}
-    rows = [
-        (session.started.date(), session.session, *row)
-        for session in history.sessions
-        for row in _stages(session, session.protocol in by_block)
-    ]
+    rows = []
+    for session in history.sessions:
+        for stage, n in session.stages.items():
+            label = f"{session.protocol}: {stage}" if stage else session.protocol
+            if session.protocol in by_block and session.blocks:
+                label += f": block {session.blocks[0].block}"
+            _, successes, judged = n.success
+            counts = n.completed, sum(n.aborts.values()), judged, successes, n.left, n.right
+            rows.append((session.started.date(), session.session, label, *counts))
     return pd.DataFrame(rows, columns=["day", "session", "stage", *COUNTS])
 
 
@@ -37,39 +39,21 @@ def _by_block(history: History, protocol: str) -> bool:
     return all(len(each) == 1 for each in days) and any(each[0].block > 1 for each in days)
 
 
-def _stages(session: Summary, by_block: bool) -> Iterator[tuple[object, ...]]:
-    for stage, n in session.stages.items():
-        label = f"{session.protocol}: {stage}" if stage else session.protocol
-        if by_block and session.blocks:
-            label += f": block {session.blocks[0].block}"
-        _, successes, judged = n.success
-        yield label, n.completed, sum(n.aborts.values()), judged, successes, n.left, n.right
-
-
 def rates(counts: pd.DataFrame) -> pd.DataFrame:
     """The percentages of some `COUNTS`. One of nothing is empty."""
-
-    def percent(part: pd.Series, whole: pd.Series) -> pd.Series:
-        return (100 * part / whole.where(whole > 0)).astype(float).round()
-
-    return pd.DataFrame(
-        {
-            "Trials": counts["trials"],
-            "Success, %": percent(counts["successes"], counts["judged"]),
-            "Aborted, %": percent(counts["aborts"], counts["aborts"] + counts["trials"]),
-            "Left, %": percent(counts["left"], counts["left"] + counts["right"]),
-        }
-    )
+    table = pd.DataFrame({"Trials": counts["trials"]})
+    for label, part, whole in (
+        ("Success, %", "successes", counts["judged"]),
+        ("Aborted, %", "aborts", counts["aborts"] + counts["trials"]),
+        ("Left, %", "left", counts["left"] + counts["right"]),
+    ):
+        table[label] = (100 * counts[part] / whole.where(whole > 0)).astype(float).round()
+    return table
 
 
-def monday(day: date) -> date:
-    """The first day of a day's week."""
-    return day - timedelta(days=day.weekday())
-
-
-def numbers(days: Iterable[date]) -> NDArray[np.float64]:
-    """Days as places on an axis."""
-    return np.array([day.toordinal() for day in days], float)
+def by_week(days: Iterable[date]) -> pd.Index:
+    """The Monday of each day's week, to group by."""
+    return pd.Index([day - timedelta(days=day.weekday()) for day in days], name="Week of")
 
 
 def date_axis(axes: Axes, first: date, last: date, most: int = _WEEKS_LABELLED) -> None:
@@ -80,8 +64,8 @@ def date_axis(axes: Axes, first: date, last: date, most: int = _WEEKS_LABELLED) 
     elif len(marks) > most:
         marks = [day for day in marks if day.weekday() == 0]
     marks = marks[:: -(-len(marks) // most)]
-    axes.set_xticks(numbers(marks), [f"{day:{form}}" for day in marks])
-    axes.set_xlim(first.toordinal() - 0.7, last.toordinal() + 0.7)
+    axes.set_xticks(date2num(marks), [f"{day:{form}}" for day in marks])
+    axes.set_xlim(date2num(first) - 0.7, date2num(last) + 0.7)
     axes.grid(axis="x", color="#e6e6e6")
     axes.set_axisbelow(True)
 
@@ -92,9 +76,18 @@ def bars(
     """A bar for each day. They are one shape, so that years of them are drawn at once."""
     lows = bottoms or [0.0] * len(days)
     if any(top > low for top, low in zip(tops, lows, strict=True)):
-        edges = [x + side for x in numbers(days) for side in (-0.4, 0.4)]
+        edges = [x + side for x in date2num(days) for side in (-0.4, 0.4)]
         values, floor = ([y for each in ys for y in (each, 0)][:-1] for ys in (tops, lows))
         axes.stairs(values, edges, baseline=floor, fill=True, linewidth=0, **look)
+
+
+def missed(days: list[LedgerDay], today: date) -> dict[str, list[date]]:
+    """The past days that ended with fluid still owed, and those with none recorded."""
+    past = [day for day in days if day.when < today]
+    return {
+        "Under minimum": [day.when for day in past if day.has_entry and day.owed_ml],
+        "No entry": [day.when for day in past if not day.has_entry],
+    }
 
 
 def draw_fluid(axes: Axes, days: list[LedgerDay], today: date) -> None:
@@ -107,15 +100,10 @@ def draw_fluid(axes: Axes, days: list[LedgerDay], today: date) -> None:
     bars(axes, when, [day.total_ml for day in days], earned, color=PALE, label="By hand")
     if any(day.minimum_ml for day in days):
         minima = [day.minimum_ml or float("nan") for day in days]
-        edges = [*(numbers(when) - 0.5), when[-1].toordinal() + 0.5]
+        edges = [*(date2num(when) - 0.5), date2num(when[-1]) + 0.5]
         axes.stairs(minima, edges, baseline=None, color="black", linewidth=1, label="Minimum")
-    past = [day for day in days if day.when < today]
-    for label, marker, colour, marked in (
-        ("Under minimum", "v", RED, [day.when for day in past if day.has_entry and day.owed_ml]),
-        ("No entry", "x", GREY, [day.when for day in past if not day.has_entry]),
-    ):
-        if marked:
-            axes.plot(
-                numbers(marked), [0.96 * top] * len(marked), marker, color=colour, label=label
-            )
+    past = missed(days, today)
+    for label, marker, colour in (("Under minimum", "v", RED), ("No entry", "x", GREY)):
+        if len(x := date2num(past[label])):
+            axes.plot(x, [0.96 * top] * len(x), marker, color=colour, label=label)
     axes.set_ylim(0, top)

@@ -3,9 +3,8 @@
 import io
 
 import pandas as pd
-from matplotlib.ticker import MaxNLocator
 
-from analysis.pages import PALETTE, Content, LeftOut, legend, look, quick_figure
+from analysis.pages import PALETTE, Content, LeftOut, look, quick_figure
 from analysis.spreadsheet import as_typed
 from rig.report.session_data import SessionData
 from rig.session.progress import FITS
@@ -47,28 +46,16 @@ def by_block(session: SessionData) -> Content:
     fits = _read(session)
     fits = fits.assign(behind=fits["bic"] - fits.groupby("block")["bic"].transform("min"))
     last = fits[fits["block"] == fits["block"].iloc[-1]].sort_values("bic", kind="stable")
-    ranking = pd.DataFrame(
-        {
-            "Model": last["model"],
-            "Trials": last["n_trials"],
-            "BIC": last["bic"].round(1),
-            "Above the best": last["behind"].round(1),
-            "Parameters (95% interval)": [_described(fit) for _, fit in last.iterrows()],
-            "Flags": last["flags"],
-        }
-    )
-    tables = {f"After block {last['block'].iloc[0]}": ranking}
-    reversals = fits.drop_duplicates("block")
-    lengths = reversals["block"].map(session.trials["block"].value_counts())
-    reversals = reversals[reversals["reversal_trial"] <= lengths]  # a block may end before it
-    if not reversals.empty:
-        tables["Reversals"] = pd.DataFrame(
-            {
-                "Block": reversals["block"],
-                "True, trial": reversals["reversal_trial"],
-                "Ideal observer's estimate, trial": reversals["estimated_reversal"].round(1),
-            }
-        )
+    ranking = pd.DataFrame({"Model": last["model"], "Trials": last["n_trials"]})
+    ranking[["BIC", "Above the best"]] = last[["bic", "behind"]].round(1)
+    ranking["Parameters (95% interval)"] = [_described(fit) for _, fit in last.iterrows()]
+    ranking["Flags"] = last["flags"]
+    blocks = fits.drop_duplicates("block")
+    lengths = blocks["block"].map(session.trials["block"].value_counts())
+    blocks = blocks[blocks["reversal_trial"] <= lengths]  # a block may end before it
+    reversals = blocks.reindex(columns=["block", "reversal_trial", "estimated_reversal"]).round(1)
+    reversals.columns = ["Block", "True, trial", "Ideal observer's estimate, trial"]
+    tables = {f"After block {last['block'].iloc[0]}": ranking, "Reversals": reversals}
     whole = session.setup.protocol.fit_over == "history"
     caption = (
         f"Each fit is by MAP, of all the {'animal' if whole else 'session'}'s trials up to that "
@@ -76,14 +63,10 @@ def by_block(session: SessionData) -> Content:
     )
     unfitted = sorted({block.block for block in session.summary.blocks} - set(fits["block"]))
     warning = f"Blocks with no fit: {', '.join(map(str, unfitted))}." if unfitted else ""
-    if fits["block"].nunique() < 2:
+    best, names, compared = last["model"].iloc[0], _parameters(last.iloc[0]), len(last) > 1
+    if fits["block"].nunique() < 2 or not (count := compared + len(names)):
         return Content(caption, tables=tables, warning=warning)
 
-    best = last["model"].iloc[0]
-    names = _parameters(last.iloc[0])
-    compared = len(last) > 1
-    if not (count := compared + len(names)):
-        return Content(caption, tables=tables, warning=warning)
     columns = 4 if count in (4, 7, 8) else min(count, 3)
     figure, all_axes = quick_figure(count, columns=columns, width_in=10 / columns, titled=True)
     if compared:
@@ -99,7 +82,6 @@ def by_block(session: SessionData) -> Content:
         axes.set(ylabel=name, title=best)
     for axes in all_axes:
         axes.set_xlabel("After block")
-        axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
-    legend(figure, _MODELS_DRAWN)
+        axes.locator_params("x", nbins=5, integer=True)
     caption += " Parameters are those of the model that was best at the end, with 95% intervals."
     return Content(caption, figure, tables=tables, warning=warning)

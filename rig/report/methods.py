@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from analysis.labels import counted
 from analysis.pages import Content
 from rig import events as ev
 from rig.config.protocol import fingerprint
@@ -17,25 +18,16 @@ _PAPERS = {
     "costa2016": "Costa et al. 2016 (Neuron 92:505)",
     "clarke2014": "Clarke et al. 2014 (J Neurosci 34:7663)",
 }
-_COSTA_SCREEN_PX = (1024, 768)
-_COSTA_DISTANCE_CM = 40
-_COSTA_GAZE_HZ = 1000
 _RATE_TOLERANCE = 0.02  # a tracker's rate is measured, and so is never quite its nominal one
 
 
 def methods(session: SessionData) -> Content:
-    stages = dict.fromkeys([session.setup.stage, *session.attempts["stage"]])
-    tables = {
-        f"Settings at the start{name and f' of {name}'}": pd.DataFrame(
-            [
-                (key, str(value))
-                for key, value in session.setup.protocol.stage(name).settings.items()
-                if value is not None
-            ],
-            columns=["Setting", "Value"],
-        )
-        for name in stages
-    }
+    tables = {}
+    for name in dict.fromkeys([session.setup.stage, *session.attempts["stage"]]):
+        settings = session.setup.protocol.stage(name).settings
+        rows = [(key, str(value)) for key, value in settings.items() if value is not None]
+        heading = f"Settings at the start of {name}" if name else "Settings at the start"
+        tables[heading] = pd.DataFrame(rows, columns=["Setting", "Value"])
     return Content(paragraphs(session), tables=tables)
 
 
@@ -45,8 +37,9 @@ def paragraphs(session: SessionData) -> str:
     who = f"A simulated animal, {setup.subject}," if setup.simulated else f"Subject {setup.subject}"
     if setup.simulated and session.places:
         who += f" played by the model {protocol.animal.model},"
+    rates = " and ".join(f"{hz} Hz" for hz in _gaze_rates(session))
     devices = " and ".join(
-        f"gaze (sampled at {rates})" if name == "gaze" and (rates := _rates(session)) else name
+        f"gaze (sampled at {rates})" if name == "gaze" and rates else name
         for name in dict.fromkeys([protocol.pointer, *protocol.inputs, *protocol.other_pointers])
     )
     openings = session.events(ev.Opening)
@@ -58,7 +51,8 @@ def paragraphs(session: SessionData) -> str:
         f"seed {setup.seed}. The rig recorded its {devices}. The animal sat"
         f" {screen.distance_cm:g} cm from a screen {screen.width_cm:g} cm wide with "
         f"{screen.size_px[0]} x {screen.size_px[1]} pixels{refresh}, and completed "
-        f"{len(session.trials)} of {len(session.attempts)} attempts. {ending(session)}\n\n"
+        f"{len(session.trials)} of {counted(len(session.attempts), 'attempt')}. "
+        f"{ending(session)}\n\n"
     )
     found = "; ".join(departures(session))
     if (paper := _paper(session)) is None:
@@ -90,10 +84,6 @@ def _gaze_rates(session: SessionData) -> list[int]:
     return list(dict.fromkeys(round(hz) for hz in rates if hz))
 
 
-def _rates(session: SessionData) -> str:
-    return " and ".join(f"{hz} Hz" for hz in _gaze_rates(session))
-
-
 def departures(session: SessionData) -> Iterator[str]:
     """Those of the protocol, of the rig, and of how the session went."""
     setup = session.setup
@@ -115,33 +105,30 @@ def departures(session: SessionData) -> Iterator[str]:
         yield f"at {as_clock(event.t)}, {changes(event)}"
     rewards = session.reward_table
     earned = session.trials["reward_status"]
+    commands = [each.action for each in session.events(ev.Command) if not each.refused]
     counts = {
         "manual rewards": (rewards["manual"] & (rewards["status"] != "refused")).sum(),
         "earned rewards that were refused": (earned == "refused").sum(),
         "earned rewards that may not have flowed": (earned == "unknown").sum(),
         "attempts lost to rig faults": (session.attempts["result"] == "rig_fault").sum(),
-        "blocks that the operator cut short": sum(
-            each.action == "next_block" and not each.refused for each in session.events(ev.Command)
-        ),
+        "blocks that the operator cut short": commands.count("next_block"),
         "new eye calibrations": sum(bool(each.plane) for each in session.events(ev.CalibrationEnd)),
-        "pauses": sum(each.action == "pause" for each in session.events(ev.Command)),
+        "pauses": commands.count("pause"),
     }
     yield from (f"{what}: {count}" for what, count in counts.items() if count)
     for run in session.events(ev.Resumed):
         yield f"it was interrupted for {run.gap_s:.0f} s, and resumed at {as_clock(run.t)}"
     if session.summary.ended != "finished":
         how = "was cut short" if session.summary.ended else "is unfinished"
-        yield f"the session {how}, at {len(session.trials)} completed trials"
+        yield f"the session {how}, at {counted(len(session.trials), 'completed trial')}"
 
 
 def _unlike_costas_rig(session: SessionData) -> Iterator[str]:
     screen = session.setup.rig.screen
-    if screen.size_px != _COSTA_SCREEN_PX:
-        yield "the screen had {} x {} pixels, not {} x {}".format(
-            *screen.size_px, *_COSTA_SCREEN_PX
-        )
-    if screen.distance_cm != _COSTA_DISTANCE_CM:
-        yield f"the screen was {screen.distance_cm:g} cm away, not {_COSTA_DISTANCE_CM}"
+    if screen.size_px != (1024, 768):
+        yield f"the screen had {screen.size_px[0]} x {screen.size_px[1]} pixels, not 1024 x 768"
+    if screen.distance_cm != 40:
+        yield f"the screen was {screen.distance_cm:g} cm away, not 40"
     for hz in _gaze_rates(session):
-        if abs(hz / _COSTA_GAZE_HZ - 1) > _RATE_TOLERANCE:
-            yield f"gaze was sampled at {hz} Hz, not {_COSTA_GAZE_HZ}"
+        if abs(hz / 1000 - 1) > _RATE_TOLERANCE:
+            yield f"gaze was sampled at {hz} Hz, not 1000"

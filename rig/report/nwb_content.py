@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,46 +14,60 @@ from hardware.gaze.profiles import pupil_channels
 from rig import events as ev
 from rig.report.pointer import read_touches
 from rig.report.session_data import SessionData
-from rig.session import journal, readings, samples
+from rig.session import readings, samples
 
-_RESPONSES = (ev.Watching, ev.Response, ev.Choice, ev.FixationAcquired, ev.TargetAcquired)
+_RESPONSES = (ev.Response, ev.Choice, ev.FixationAcquired, ev.TargetAcquired)
 
 
-def events(session: SessionData) -> dict[str, pd.DataFrame]:
-    """Each table of events, by its name."""
-    codes, sync = [], []
-    responses: list[tuple[Any, ...]] = []
-    attempt = 0
-    conditions: tuple[ev.Condition, ...] = ()
+class ExportData(SessionData):
+    """A session with what only an export needs, gathered in the same pass over the journal."""
 
-    def device(name: str) -> str:
-        """Which of the wait's devices gave this response."""
-        meant = [
-            each for each in conditions if name in (each.test, each.target and each.target.name)
-        ]
-        if meant:
-            return meant[0].device
-        return "" if name == "timeout" else session.setup.protocol.pointer
+    def __init__(self, folder: Path) -> None:
+        self.codes: list[tuple[float, int, str]] = []
+        self.sync_s: list[float] = []
+        self.responses: list[tuple[Any, ...]] = []
+        self.drawn: dict[str, list[NDArray[np.float64]]] = {}
+        """By name, where the animal's window drew each stimulus that travelled."""
+        self._names: dict[int, list[str]] = {}
+        self._attempt = 0
+        self._conditions: tuple[ev.Condition, ...] = ()
+        super().__init__(folder, ev.Code, ev.Sync, ev.Frames, *_RESPONSES)
 
-    for event in journal.read_intact(session.folder, ev.TrialStart, ev.Code, ev.Sync, *_RESPONSES):
-        t = event.t
+    def take(self, event: ev.Event) -> None:
+        super().take(event)
         match event:
             case ev.TrialStart():
-                attempt = event.row["attempt"]
+                self._attempt = event.row["attempt"]
             case ev.Watching():
-                conditions = event.conditions or conditions
+                self._conditions = event.conditions or self._conditions
             case ev.Choice():
-                responses.append((t, "choice", event.choice, device(event.choice), attempt))
+                self._respond(event.t, "choice", event.choice)
             case ev.FixationAcquired() | ev.TargetAcquired():
-                responses.append((t, "", event.name, device(event.name), attempt))
-            case ev.Response():
-                if responses and responses[-1][:3] == (t, "", event.value) and event.name:
-                    responses.pop()  # a named wait for a target says it twice
-                responses.append((t, event.name, event.value, event.device, attempt))
+                self._respond(event.t, "", event.name)
+            case ev.Response(t=t):
+                if event.name and self.responses and self.responses[-1][:3] == (t, "", event.value):
+                    self.responses.pop()  # a named wait for a target says it twice
+                self.responses.append((t, event.name, event.value, event.device, self._attempt))
             case ev.Code():
-                codes.append((t, event.code, event.name))
+                self.codes.append((event.t, event.code, event.name))
             case ev.Sync():
-                sync.append(t)
+                self.sync_s.append(event.t)
+            case ev.Show():
+                self._names[event.scene] = [each.name for each in event.stimuli]
+            case ev.Frames() if event.scene in self._names:
+                for index, places in event.places.items():
+                    rows = np.column_stack([event.times_s, places])
+                    self.drawn.setdefault(self._names[event.scene][index], []).append(rows)
+
+    def _respond(self, t: float, wait: str, name: str) -> None:
+        """Add a response, with whichever of the wait's devices gave it."""
+        meant = (c.device for c in self._conditions if name in (c.test, c.target and c.target.name))
+        device = next(meant, "" if name == "timeout" else self.setup.protocol.pointer)
+        self.responses.append((t, wait, name, device, self._attempt))
+
+
+def events(session: ExportData) -> dict[str, pd.DataFrame]:
+    """Each table of events, by its name."""
     inputs = [
         (t, name, bool(value))
         for number, (name, config) in enumerate(session.setup.rig.inputs.items())
@@ -60,17 +75,16 @@ def events(session: SessionData) -> dict[str, pd.DataFrame]:
         for rows in readings.input_chunks(session.folder, session.events(ev.Opening), number)
         for t, value in rows.tolist()
     ]
+    of_responses = ["t", "wait", "response", "device", "attempt"]
     return {
         "rewards": session.reward_table,
         "touches": read_touches(session),
         "marks": _marks(session),
-        "responses": pd.DataFrame(
-            responses, columns=["t", "wait", "response", "device", "attempt"]
-        ),
+        "responses": pd.DataFrame(session.responses, columns=of_responses),
         "inputs": pd.DataFrame(inputs, columns=["t", "input", "down"]),
         "outputs": session.pulses,
-        "codes": pd.DataFrame(codes, columns=["t", "code", "meaning"]),
-        "sync": pd.DataFrame({"t": sync}),
+        "codes": pd.DataFrame(session.codes, columns=["t", "code", "meaning"]),
+        "sync": pd.DataFrame({"t": session.sync_s}),
     }
 
 
@@ -82,7 +96,7 @@ def _marks(session: SessionData) -> pd.DataFrame:
     return table.rename(columns={name: f"task_{name}" for name in taken} | {"time_s": "t"})
 
 
-def series(session: SessionData) -> list[SampledSeries]:
+def series(session: ExportData) -> list[SampledSeries]:
     """Gaze, pupil size, the joystick, stimuli that travelled, and each input that was sampled."""
 
     def joystick() -> Iterator[NDArray[np.float64]]:
@@ -100,18 +114,8 @@ def _from_rows(series: Series, read: Callable[[], Iterable[NDArray[np.float64]]]
     return SampledSeries([series], lambda: ([rows[:, 0], rows[:, values]] for rows in read()))
 
 
-def _drawn_places(session: SessionData) -> Iterator[SampledSeries]:
-    """Where the animal's window drew each stimulus that travelled, by the stimulus's name."""
-    names: dict[int, list[str]] = {}
-    drawn: dict[str, list[NDArray[np.float64]]] = {}
-    for event in journal.read_intact(session.folder, ev.Show, ev.Frames):
-        if isinstance(event, ev.Show):
-            names[event.scene] = [each.name for each in event.stimuli]
-        elif isinstance(event, ev.Frames) and event.scene in names:
-            for index, places in event.places.items():
-                rows = np.column_stack([event.times_s, places])
-                drawn.setdefault(names[event.scene][index], []).append(rows)
-    for number, (name, parts) in enumerate(drawn.items(), 1):
+def _drawn_places(session: ExportData) -> Iterator[SampledSeries]:
+    for number, (name, parts) in enumerate(session.drawn.items(), 1):
         label = name if name.isidentifier() else number
         described = f"The centre of the stimulus {name!r} on each flip that showed it."
         series = Series("position", f"stimulus_{label}", described)

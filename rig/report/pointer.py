@@ -10,7 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm
 from numpy.typing import NDArray
 
-from analysis.pages import PALETTE, Content, LeftOut, legend, look, quick_figure
+from analysis.labels import counted
+from analysis.pages import PALETTE, Content, LeftOut, look, quick_figure
 from rig import events as ev
 from rig.report.session_data import SessionData
 from rig.session import samples
@@ -31,31 +32,22 @@ def gaze_chunks(session: SessionData) -> Iterator[tuple[Floats, Floats, Floats]]
             yield np.array(records["received"]), x, y
 
 
-def _cells(place_deg: Floats, half_deg: float, cell_deg: float, count: int) -> NDArray[np.int32]:
-    """Each sample's cell, from 1. Off the screen or lost, it is in the 0th or the one after."""
-    cells = np.clip(place_deg, -half_deg - cell_deg / 2, (count + 0.5) * cell_deg - half_deg)
-    cells[place_deg >= half_deg] = (count + 0.5) * cell_deg - half_deg
-    cells[np.isnan(cells)] = -half_deg - cell_deg / 2
-    cells += half_deg + cell_deg
-    cells /= cell_deg
-    return cells.astype(np.int32)
-
-
 def gaze(session: SessionData) -> Content:
     half_x, half_y = map(float, session.setup.rig.screen.half_size_deg)
     cell_deg = 2 * half_x / _CELLS_ACROSS
     cells_up = math.ceil(2 * half_y / cell_deg)
     bin_s = max(1.0, session.summary.duration_s / _TIME_BINS)
     edges_s = bin_s * np.arange(1, _TIME_BINS)
-    bordered = np.zeros((cells_up + 2, _CELLS_ACROSS + 2))
+    places = np.zeros((cells_up, _CELLS_ACROSS))
     received, lost = np.zeros((2, _TIME_BINS))
     for at, x, y in gaze_chunks(session):
         for counts, times in ((received, at), (lost, at[~(np.isfinite(x) & np.isfinite(y))])):
             counts += np.diff(np.searchsorted(times, edges_s), prepend=0, append=len(times))
-        cells = _cells(y, half_y, cell_deg, cells_up) * (_CELLS_ACROSS + 2)
-        cells += _cells(x, half_x, cell_deg, _CELLS_ACROSS)
-        bordered += np.bincount(cells, minlength=bordered.size).reshape(bordered.shape)
-    places = bordered[1:-1, 1:-1]
+        # This is np.histogram2d, in a fraction of the time.
+        seen = (np.abs(x) < half_x) & (np.abs(y) < half_y)
+        rows, columns = (y[seen] + half_y) / cell_deg, (x[seen] + half_x) / cell_deg
+        cells = np.ravel_multi_index((rows.astype(int), columns.astype(int)), places.shape, "clip")
+        places += np.bincount(cells, minlength=places.size).reshape(places.shape)
     total = received.sum()
     if not total:
         raise LeftOut("No gaze samples were recorded.")
@@ -80,36 +72,27 @@ def gaze(session: SessionData) -> Content:
     course.plot(minutes, 100 * lost / np.where(received, received, np.nan), marker=".")
     course.set(xlabel="Time in the session (min)", ylabel="Samples with the eye lost (%)")
     course.set_ylim(bottom=0)
-    legend(figure)
-    moves = session.events(ev.GazeOffset)
-    return Content(
+    caption = (
         f"All {total:,.0f} samples, intervals included, as they were judged. The eye was lost in "
         f"{lost.sum() / total:.1%} of them, and off the screen in "
         f"{(total - lost.sum() - places.sum()) / total:.1%}."
-        + (
-            " Recentring and drift correction moved the gaze {} times, and left it offset by "
-            "({:.2f}, {:.2f}) degrees.".format(len(moves), *moves[-1].offset_deg)
-            if moves
-            else ""
-        ),
-        figure,
     )
+    if moves := session.events(ev.GazeOffset):
+        x_deg, y_deg = moves[-1].offset_deg
+        caption += (
+            f" Recentring and drift correction moved the gaze {counted(len(moves), 'time')}, and "
+            f"left it offset by ({x_deg:.2f}, {y_deg:.2f}) degrees."
+        )
+    return Content(caption, figure)
 
 
 def read_touches(session: SessionData) -> pd.DataFrame:
     """Every report of the touchscreen: t, x_deg, y_deg, and kind (down, move or up)."""
-    runs = (
-        samples.read(samples.path(session.folder, "touch", opening.run))
-        for opening in session.events(ev.Opening)
-    )
-    return pd.DataFrame(
-        [
-            (t, x, y, samples.TOUCH_KINDS[int(raw[-1])])
-            for run in runs
-            for t, _, x, y, raw in run.tolist()
-        ],
-        columns=["t", "x_deg", "y_deg", "kind"],
-    )
+    rows = []
+    for opening in session.events(ev.Opening):
+        reports = samples.read(samples.path(session.folder, "touch", opening.run)).tolist()
+        rows += [(t, x, y, samples.TOUCH_KINDS[int(raw[-1])]) for t, _, x, y, raw in reports]
+    return pd.DataFrame(rows, columns=["t", "x_deg", "y_deg", "kind"])
 
 
 def touches(session: SessionData) -> Content:
@@ -123,7 +106,6 @@ def touches(session: SessionData) -> Content:
     if misses:
         axes.plot(*zip(*misses, strict=True), "x", label="Miss", color="black", **many)
     _draw_screen(axes, session)
-    legend(figure)
     return Content(
         f"Presses: {len(presses)}. Misses, which are presses outside every window while a target "
         f"waited: {len(misses)}.",
@@ -139,9 +121,8 @@ def joystick(session: SessionData) -> Content:
     drawn = rows[:: math.ceil(len(rows) / _MAX_PATHS)]
     lines: dict[str, list[Floats]] = {"Completed": [], "Aborted": []}
     for row in drawn:
-        first, last = path[:, 0].searchsorted(
-            [row["start_s"], row.get("outcome_s") or row["end_s"]]
-        )
+        end_s = row.get("outcome_s") or row["end_s"]
+        first, last = path[:, 0].searchsorted([row["start_s"], end_s])
         places = path[first : last : 1 + (last - first) // _PATH_POINTS, 1:]
         label = "Completed" if row["result"] == "completed" else "Aborted"
         lines[label] += [places, np.full((1, 2), np.nan)]
@@ -150,23 +131,20 @@ def joystick(session: SessionData) -> Content:
         if parts:
             axes.plot(*np.concatenate(parts).T, label=label, color=colour, lw=0.7, alpha=0.6)
     _draw_screen(axes, session)
-    legend(figure)
     return Content(
-        f"The stick's path in {len(drawn):,} of {len(rows):,} attempts, up to the outcome. These "
-        "are the hand's own movements, so under a rotation they end beside the targets.",
+        f"The stick's path in {len(drawn):,} of {counted(len(rows), 'attempt')}, up to the "
+        "outcome. These are the hand's own movements, so under a rotation they end beside the "
+        "targets.",
         figure,
     )
 
 
 def _draw_screen(axes: Axes, session: SessionData) -> None:
-    windows = sorted(session.windows)
-    windows = windows[:: math.ceil(len(windows) / _MAX_WINDOWS) or 1]
-    some = " (a sample)" if len(windows) < len(session.windows) else ""
-    for unseen, label in ((False, "A target's window"), (True, "An unseen target's window")):
-        outlines = [each.window_outline() for each in windows if session.windows[each] == unseen]
-        if points := [p for each in outlines for p in (*each, each[0], (math.nan, math.nan))]:
-            dashes, colour = ("-", "--")[unseen], PALETTE[1 + unseen]
-            axes.plot(*np.transpose(points), dashes, label=label + some, color=colour, lw=1)
+    step = math.ceil(len(session.windows) / _MAX_WINDOWS) or 1
+    outlines = [each.window_outline() for each in session.windows[::step]]
+    if points := [p for each in outlines for p in (*each, each[0], (math.nan, math.nan))]:
+        label = "A target's window" if step == 1 else "A sample of the targets' windows"
+        axes.plot(*np.transpose(points), label=label, color=PALETTE[1], lw=1)
     half_x, half_y = session.setup.rig.screen.half_size_deg
     axes.set(xlim=(-half_x, half_x), ylim=(-half_y, half_y), aspect="equal")
     axes.set(xlabel="Horizontal (degrees)", ylabel="Vertical (degrees)")

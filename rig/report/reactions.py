@@ -5,15 +5,15 @@ import math
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
 
 from analysis.labels import short
-from analysis.pages import Content, LeftOut, legend, look, quick_figure
+from analysis.pages import Content, LeftOut, look, quick_figure
 from rig.report.columns import MANY_POINTS
 from rig.report.session_data import SessionData
 
 _MAX_WAITS = 4
 _MAX_GROUPS = 4
+_QUARTILES = ["Wait", "Response", "Trials", "25%, ms", "Median, ms", "75%, ms"]
 
 
 def timed(session: SessionData) -> dict[str, str]:
@@ -33,41 +33,38 @@ def reaction_times(session: SessionData) -> Content:
     drawn = min(len(waits), _MAX_WAITS)
     figure, all_axes = quick_figure(2 * drawn, columns=2, width_in=5, titled=len(waits) > 1)
     rows = []
-    labels: list[str] = []
+    labels: dict[str, int] = {}
     for number, (wait, column) in enumerate(waits.items()):
         own = trials[trials[column].notna()]
         rt_ms = own[column].astype(float)
         split = own["side"] if wait == "choice" and own["side"].notna().all() else own[wait]
         groups = dict(list(rt_ms.groupby(split))) if split.nunique() <= _MAX_GROUPS else {}
-        rows.append(_quartiles(wait, "all", rt_ms))
-        rows += [_quartiles(wait, *group) for group in groups.items() if len(groups) > 1]
+        for response, times in [("all", rt_ms), *(groups.items() if len(groups) > 1 else ())]:
+            rows.append((wait, response, len(times), *times.quantile([0.25, 0.5, 0.75]).round()))
         if number < drawn:
             pair = all_axes[2 * number : 2 * number + 2]
             _draw(pair, groups or {"all": rt_ms}, own[f"{wait}_s"] / 60, labels)
             for axes in pair if len(waits) > 1 else ():
                 axes.set_title(short(wait, 40))
-    legend(figure, 6)
     repeats = f" Repeats left out, as their cues had been seen: {seen.sum():,}."
     return Content(
         "From the end of the step before the wait, such as the flip that showed the cues, to the "
         "start of the saccade, or to the touch, press or release. A timeout has none."
         + (repeats if seen.any() else ""),
         figure,
-        tables={"Quartiles": pd.DataFrame(rows)},
+        tables={"Quartiles": pd.DataFrame(rows, columns=_QUARTILES)},
     )
 
 
 def _draw(
-    pair: list[Axes], groups: dict[str, pd.Series], minutes: pd.Series, labels: list[str]
+    pair: list[Axes], groups: dict[str, pd.Series], minutes: pd.Series, labels: dict[str, int]
 ) -> None:
     """A histogram and a course. `labels` grows, so that a label has one look in every row."""
     spread, course = pair
     every = pd.concat(groups.values())
     bins = np.histogram_bin_edges(every, int(np.clip(math.sqrt(len(every)), 5, 40)))
     for label, rt_ms in groups.items():
-        if label not in labels:
-            labels.append(label)
-        index = labels.index(label)
+        index = labels.setdefault(label, len(labels))
         style = look(index)
         counts = np.histogram(rt_ms, bins)[0]
         dashes = ("-", "--", ":", "-.")[index % 4]
@@ -76,11 +73,5 @@ def _draw(
         many = len(every) > MANY_POINTS
         course.plot(minutes[rt_ms.index], rt_ms, label=short(label, 30), rasterized=many, **style)
     spread.set(xlabel="Reaction time (ms)", ylabel="Trials (count)")
-    spread.yaxis.set_major_locator(MaxNLocator(6, integer=True))
+    spread.locator_params("y", nbins=6, integer=True)
     course.set(xlabel="Time in the session (min)", ylabel="Reaction time (ms)")
-
-
-def _quartiles(wait: str, response: str, rt_ms: pd.Series) -> dict[str, object]:
-    values = rt_ms.quantile([0.25, 0.5, 0.75]).round().tolist()
-    quartiles = dict(zip(("25%, ms", "Median, ms", "75%, ms"), values, strict=True))
-    return {"Wait": wait, "Response": response, "Trials": len(rt_ms), **quartiles}

@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 from msgspec.structs import asdict
 
-from hardware.scene import Scene, Stimulus
+from hardware.scene import Stimulus
 from rig import events as ev
 from rig.engine.rows import option_columns
 from rig.session import journal, samples
@@ -28,36 +28,28 @@ _REWARD_COLUMNS = ["t", "ml", "duration_s", "manual", "status", "line", "valve_o
 class SessionData(StoredSession):
     """A session as tables. This writes nothing and takes no lock, so it may be running."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, *also: type[ev.Event]) -> None:
+        """`also` are further kinds of event, for a subclass to `take`."""
         self.folder = folder
-        self._scene: Scene = ()
-        self._shown: set[Stimulus] = set()
-        self._unseen: set[Stimulus] = set()
-        events = journal.read_intact(folder, *ROW_EVENTS, *_KEPT, ev.Show, ev.Watching)
+        self._targets: set[Stimulus] = set()
+        events = journal.read_intact(folder, *ROW_EVENTS, *_KEPT, ev.Show, ev.Watching, *also)
         super().__init__(read_setup(folder), events, keep=_KEPT)
         self.summary = summarise(folder)
 
     def take(self, event: ev.Event) -> None:
         match event:
             case ev.Show():
-                self._scene = event.stimuli
-                self._shown.update(
-                    each for each in event.stimuli if each.has_window and not each.motion.pointer
-                )
+                self._targets.update(each for each in event.stimuli if each.has_window)
             case ev.Watching():
-                for each in (*event.conditions, *event.guards):
-                    if each.target and each.target not in self._scene:
-                        places = [(other.x_deg, other.y_deg) for other in self._scene]
-                        in_sight = (each.target.x_deg, each.target.y_deg) in places
-                        (self._shown if in_sight else self._unseen).add(each.target)
+                waits = (*event.conditions, *event.guards)
+                self._targets.update(each.target for each in waits if each.target)
             case _:
                 super().take(event)
 
     @cached_property
-    def windows(self) -> dict[Stimulus, bool]:
-        """Each target's window, and whether it was ever judged with no target in sight."""
-        shown = dict.fromkeys(map(_window, self._shown), False)
-        return shown | dict.fromkeys(map(_window, self._unseen), True)
+    def windows(self) -> list[Stimulus]:
+        """The window of each target that was shown or watched, but for those on a pointer."""
+        return sorted({_window(each) for each in self._targets if not each.motion.pointer})
 
     @cached_property
     def reward_table(self) -> pd.DataFrame:

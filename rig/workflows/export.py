@@ -53,12 +53,11 @@ def export_nwb(
     Returns what the file lacks, which its notes say too.
     """
     check_path(path)
-    session = SessionData(folder)
-    subject = _subject(session)
-
     from analysis.nwb import Recording, write_nwb
     from rig.report import nwb_content
 
+    session = nwb_content.ExportData(folder)
+    subject = _subject(session)
     lost = damage(session)
     attempts = session.attempts
     events, series = nwb_content.events(session), nwb_content.series(session)

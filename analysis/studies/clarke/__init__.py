@@ -6,11 +6,11 @@ See docs/guides/study-clarke2014.md.
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from analysis.pages import Content, Panel
+from analysis.pages import Content, Panel, make_panel
 from analysis.studies.clarke import behaviour, parameters, ranking, virtual
 from analysis.studies.clarke.cohort import ClarkeCohort, Estimates, Period, overview
 from analysis.studies.clarke.discriminations import AFTER, BEFORE, WHOLE
-from analysis.studies.study import Contents, Study, make_panels
+from analysis.studies.study import Study
 
 _BEFORE = (
     ("table1-before", "Model comparison", ranking.table_1),
@@ -38,22 +38,18 @@ _AFTER_BY_MODEL = (
 
 def run(study: Study) -> Iterator[Panel]:
     """Each panel, made or left out: those before surgery, then those after it."""
-    return make_panels(contents(ClarkeCohort(study)))
+    return (make_panel(*each) for each in contents(ClarkeCohort(study)))
 
 
-def contents(cohort: ClarkeCohort) -> Contents:
+def contents(cohort: ClarkeCohort) -> Iterator[tuple[str, str, Callable[[], Content]]]:
     models = cohort.models  # first, so that a mistyped one costs no time
     yield "animals", "Animals and data", partial(overview, cohort)
     before, after = Period(cohort, BEFORE), Period(cohort, AFTER if cohort.has_surgery else WHOLE)
-    covariates = parameters.covariates(cohort.study.subjects)
-    figure_6: list[tuple[str, str, Callable[[Estimates], Content]]] = [
-        (
-            f"fig6-covariate{number}",
-            f"Figure 6. Correlations with {covariate or 'a covariate'}",
-            partial(parameters.correlations, covariate=covariate),
-        )
-        for number, covariate in enumerate(covariates or [None], 1)
-    ]
+    figure_6: list[tuple[str, str, Callable[[Estimates], Content]]] = []
+    for number, covariate in enumerate(parameters.covariates(cohort.study.subjects) or [None], 1):
+        title = f"Figure 6. Correlations with {covariate or 'a covariate'}"
+        make = partial(parameters.correlations, covariate=covariate)
+        figure_6.append((f"fig6-covariate{number}", title, make))
     for period, plain, by_model in (
         (before, _BEFORE, _BEFORE_BY_MODEL),
         (after, _AFTER, (*_AFTER_BY_MODEL, *figure_6)),

@@ -5,11 +5,12 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from analysis.fitting import likelihood
-from analysis.pages import GREY, Content, LeftOut, new_figure, require
+from analysis.pages import GREY, Content, LeftOut, new_figure
 from analysis.studies.clarke.cohort import ClarkeCohort, Estimates, Period
 from analysis.studies.clarke.discriminations import AFTER, BEFORE
 from analysis.studies.drawing import draw_animals
 from analysis.studies.stats import stacked
+from analysis.studies.study import timed_trials
 from analysis.table.headers import listing
 
 ANIMAL = ["group", "subject"]
@@ -29,7 +30,7 @@ def mean_errors(cohort: ClarkeCohort) -> pd.DataFrame:
 
 
 def errors_to_criterion(period: Period) -> Content:
-    cohort = period.cohort
+    cohort, looks = period.cohort, period.cohort.study.looks
     every = cohort.rows_of(cohort.discriminations, period.name).dropna(subset="errors")
     if every.empty:
         raise LeftOut(_NO_BETTER)
@@ -49,8 +50,8 @@ def errors_to_criterion(period: Period) -> Content:
     names = sorted(finished["discrimination"].unique(), key=lambda name: int(name[1:]))
     shown = means[means["period"].isin(periods)]
     drawn = [
-        draw_animals(panes[0], finished, "errors", "discrimination", names, cohort.study.looks),
-        draw_animals(panes[1], shown, "errors", "period", periods, cohort.study.looks),
+        draw_animals(panes[0], finished, "errors", "discrimination", names, looks),
+        draw_animals(panes[1], shown, "errors", "period", periods, looks),
     ]
     step = len(names) // 12 + 1
     panes[0].set_xticks(range(0, len(names), step), names[::step])
@@ -58,9 +59,7 @@ def errors_to_criterion(period: Period) -> Content:
     panes[1].set(ylabel="Mean errors to criterion (trials)", ylim=(0, None))
     if len(change):
         change["period"] = label = "after - before"
-        drawn.append(
-            draw_animals(panes[2], change, "change", "period", [label], cohort.study.looks)
-        )
+        drawn.append(draw_animals(panes[2], change, "change", "period", [label], looks))
         panes[2].axhline(0, color=GREY, linewidth=0.5)
         panes[2].set_ylabel("Change in mean errors (trials)")
         tests[label] = cohort.tests(change, "change")
@@ -75,18 +74,14 @@ def errors_to_criterion(period: Period) -> Content:
 
 
 def _unfinished(table: pd.DataFrame) -> str:
-    def named(rows: pd.DataFrame) -> str:
-        return listing(rows["subject"] + " " + rows["discrimination"])
-
     table = table.dropna(subset=["errors", "period"])
-    still_open, cut = table[~table["finished"]], table[table["finished"] & ~table["met_criterion"]]
+    names, finished = table["subject"] + " " + table["discrimination"], table["finished"]
     notes = []
-    if len(still_open):
-        notes.append(
-            f"Not finished, and so left out: {named(still_open)}. That flatters a slow learner."
-        )
-    if len(cut):
-        notes.append(f"Counted, though they ended short of 90% in a full session: {named(cut)}.")
+    if len(still_open := names[~finished]):
+        notes.append(f"Not finished, and so left out: {listing(still_open)}.")
+        notes.append("That flatters a slow learner.")
+    if len(cut := names[finished & ~table["met_criterion"]]):
+        notes.append(f"Counted, though they ended short of 90% in a full session: {listing(cut)}.")
     return " ".join(notes)
 
 
@@ -139,7 +134,7 @@ def observed_obeying(period: Period) -> Content:
             "Tests": cohort.tests(table, "obeyed", factors),
             "Follow-up tests": stacked(tests, "feedback"),
             "Tests of the reward schedule": _schedule_tests(period, factors),
-            "Animals": cohort.in_group_order(table).drop(columns=factors),
+            "Animals": cohort.study.in_group_order(table).drop(columns=factors),
         },
     )
 
@@ -181,10 +176,7 @@ def predicted_obeying(estimates: Estimates) -> Content:
 
 
 def latencies(period: Period) -> Content:
-    trials = period.trials
-    if "cues_seen_before" in trials:
-        trials = trials[~trials["cues_seen_before"]]
-    require(trials, "rt_ms")
+    trials = timed_trials(period.trials)
     kind = trials["correct"].map({1: "correct", 0: "incorrect"})
     trials = trials.assign(choice=kind if kind.notna().any() else "any")
     table = trials.groupby([*ANIMAL, "choice"], sort=False)["rt_ms"].mean().reset_index()

@@ -12,6 +12,7 @@ from analysis.arrays import Floats
 from analysis.fitting import fit
 from analysis.fitting.inputs import usable_models
 from analysis.hierarchical import Posterior, fit_hierarchical, missing_extra
+from analysis.labels import counted
 from analysis.models import Model, Name, resolve, resolve_one
 from analysis.models.history import encode
 from analysis.pages import Content, LeftOut
@@ -40,7 +41,7 @@ class ClarkeCohort:
 
     @cached_property
     def discriminations(self) -> pd.DataFrame:
-        return self.in_group_order(discriminations(self.trials))
+        return self.study.in_group_order(discriminations(self.trials))
 
     @cached_property
     def models(self) -> list[Model]:
@@ -54,16 +55,12 @@ class ClarkeCohort:
     def has_surgery(self) -> bool:
         return not self.trials["period"].eq(WHOLE).any()
 
-    def in_group_order(self, table: pd.DataFrame) -> pd.DataFrame:
-        order = {subject: place for place, subject in enumerate(self.study.subjects.index)}
-        return table.sort_values("subject", key=lambda names: names.map(order), kind="stable")
-
     def tests(self, data: pd.DataFrame, measure: str, within: Sequence[str] = ()) -> pd.DataFrame:
         """Tests by animal, from a row per animal and cell. One that lacks a cell is left out."""
         data = data.dropna(subset=measure)
         cells = np.prod([data[factor].nunique() for factor in within])
         data = data[data.groupby("subject")[measure].transform("size") == cells]
-        return group_tests(self.in_group_order(data), measure, within, units=["animal"])
+        return group_tests(self.study.in_group_order(data), measure, within, units=["animal"])
 
     def rows_of(self, table: pd.DataFrame, period: str) -> pd.DataFrame:
         rows = table[table["period"] == period]
@@ -95,10 +92,8 @@ class Period:
     def scope(self) -> str:
         """A sentence that says which trials these are."""
         which = {BEFORE: "Each animal's last discrimination before surgery", AFTER: "After surgery"}
-        return (
-            f"{which.get(self.name, 'All the data')}: {len(self.trials):,} trials; animals: "
-            f"{self.trials['subject'].nunique()}."
-        )
+        animals = counted(self.trials["subject"].nunique(), "animal")
+        return f"{which.get(self.name, 'All the data')}: {len(self.trials):,} trials of {animals}."
 
     @cached_property
     def groups(self) -> pd.Series:
@@ -134,9 +129,8 @@ class Estimates:
             raise LeftOut(self.why_not_pooled)
         study = self.period.cohort.study
         options: dict[str, Any] = {"sd_prior": study.sd_prior, "scheduler": study.scheduler}
-        return fit_hierarchical(
-            self.period.trials, self.model, groups=self.period.groups, **options
-        )
+        trials, groups = self.period.trials, self.period.groups
+        return fit_hierarchical(trials, self.model, groups=groups, **options)
 
     @cached_property
     def own_fits(self) -> pd.DataFrame:
@@ -161,8 +155,7 @@ class Estimates:
     def sample(self, subject: str) -> Floats:
         """Rows of parameters over which to average a prediction."""
         if self.why_not_pooled:
-            point: Floats = self.by_subject.loc[[subject]].to_numpy(float)
-            return point
+            return np.asarray(self.by_subject.loc[[subject]], float)
         return self.posterior.sample(subject, _PREDICTIVE_DRAWS)
 
     @property
@@ -202,8 +195,8 @@ def _table_warnings(trials: pd.DataFrame) -> list[str]:
     warnings = []
     if unplaced := trials["period"].isna().sum():
         warnings.append(
-            f"{unplaced:,} trials have a phase that is neither before_surgery nor after_surgery, "
-            "and are left out."
+            f"Left out: {counted(unplaced, 'trial')} with a phase that is neither before_surgery "
+            "nor after_surgery."
         )
     sessions = trials.groupby(["subject", "block"])["session"].nunique()
     if stimulus_rule(trials) == "per-block" and sessions.max() > 1:

@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
-from analysis.pages import GREY, Content, LeftOut, new_figure
+from analysis.pages import GREY, Content, LeftOut, facets, new_figure
 from analysis.studies.clarke.behaviour import FALSE_PUNISHMENT, mean_errors, obeying
 from analysis.studies.clarke.cohort import Estimates
 from analysis.studies.drawing import Looks, draw_animals
@@ -48,18 +48,13 @@ def hierarchical(estimates: Estimates) -> Content:
             "by chance."
         )
     diagnostics = posterior.diagnostics | {"reliable": posterior.reliable}
-    intervals = differences.drop(columns=["r_hat", "ess_bulk", "ess_tail"])
-    return Content(
-        caption,
-        figure,
-        posterior.table().drop(columns="model"),
-        {
-            "Differences": intervals,
-            "Diagnostics": pd.DataFrame([diagnostics]),
-            "Every quantity": summary,
-        },
-        posterior.warning,
-    )
+    tables = {
+        "Differences": differences.drop(columns=["r_hat", "ess_bulk", "ess_tail"]),
+        "Diagnostics": pd.DataFrame([diagnostics]),
+        "Every quantity": summary,
+    }
+    data = posterior.table().drop(columns="model")
+    return Content(caption, figure, data, tables, posterior.warning)
 
 
 def _draw_interval(axes: Axes, y: float, row: pd.Series, color: str, marker: str) -> None:
@@ -135,17 +130,14 @@ def correlations(estimates: Estimates, covariate: str | None) -> Content:
         )
     if x.count() < _FEWEST_TO_CORRELATE or x.nunique() < 2:
         raise LeftOut(f"It takes {_FEWEST_TO_CORRELATE} animals, not all alike in {covariate}.")
-    measures = _measures(estimates)[x.notna()].dropna(axis=1, how="all")
-    if measures.columns.empty:
+    points = _measures(estimates)[x.notna()].melt(ignore_index=False, var_name="measure").dropna()
+    if points.empty:
         raise LeftOut("There is no parameter or measure to correlate it with.")
-    points = measures.melt(ignore_index=False, var_name="measure").dropna()
-    points = points.assign(
-        group=points.index.map(period.groups), covariate=points.index.map(x)
-    ).reset_index(names="subject")
+    points = points.assign(group=period.groups, covariate=x).reset_index(names="subject")
 
-    figure, panes = new_figure(measures.shape[1], columns=4, width_in=2.65, height_in=2.6)
+    figure, panes = facets(points, "measure", columns=4, width_in=2.65, height_in=2.6)
     rows = []
-    for axes, (measure, own) in zip(panes, points.groupby("measure", sort=False), strict=True):
+    for axes, measure, own in panes:
         for group, members in own.groupby("group", sort=False):
             style = cohort.study.looks[group]
             axes.plot(members["covariate"], members["value"], linestyle="", label=group, **style)

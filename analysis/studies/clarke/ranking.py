@@ -6,29 +6,27 @@ from scipy import special
 
 from analysis.arrays import Floats
 from analysis.comparison import pooled_bic, rank_models
-from analysis.pages import GREY, PALETTE, Content, legend, look, new_figure
+from analysis.pages import GREY, PALETTE, Content, look, new_figure
 from analysis.studies.clarke.cohort import Period
+from analysis.studies.lagged import LAGS, lagged, logit_weights
 
-_LAGS = 10
 _RIDGE = 0.01  # An animal that never switches separates perfectly, and has no finite fit.
 _BEST_SHOWN = 10
 
 
 def _ranking(period: Period) -> pd.DataFrame:
-    ranking = rank_models(period.fits).sort_values("pooled_bic", kind="stable")
-    return ranking.reset_index(drop=True)
+    return rank_models(period.fits).sort_values("pooled_bic", kind="stable", ignore_index=True)
 
 
 def table_1(period: Period) -> Content:
     overall = _ranking(period)
-    fits = period.fits
+    fits = period.cohort.study.with_group(period.fits)
     table = overall[["model", "n_parameters"]].copy()
-    groups = period.groups.groupby(period.groups, sort=False)
-    rankings = {
-        f", {group}": rank_models(fits[fits["subject"].isin(members.index)])
-        for group, members in (groups if groups.ngroups > 1 else ())
-    }
-    for name, ranking in ({"": overall} | rankings).items():
+    rankings = {"": overall}
+    if period.groups.nunique() > 1:
+        for group, own in fits.groupby("group", sort=False):
+            rankings[f", {group}"] = rank_models(own.drop(columns="group"))
+    for name, ranking in rankings.items():
         rows = ranking.set_index("model").loc[table["model"]]
         table[f"BIC{name}"] = rows["pooled_bic"].to_numpy()
         table[f"rank{name}"] = rows["pooled_rank"].to_numpy()
@@ -37,7 +35,7 @@ def table_1(period: Period) -> Content:
         f"{period.scope} Every model is fitted to each animal by MAP. BIC is pooled as in the "
         "paper: -2 LL + (parameters x animals) ln(trials of all those animals), so the groups' "
         "values do not add up to the overall one. Lower is better.",
-        data=period.cohort.in_group_order(period.cohort.study.with_group(fits)),
+        data=fits,
         tables={"Models": table},
         warning=" ".join(overall.attrs["notes"]),
     )
@@ -67,39 +65,16 @@ def exceedance(period: Period) -> Content:
     )
 
 
-def lagged(trials: pd.DataFrame) -> tuple[Floats, Floats]:
-    """Past outcomes and past choices by lag, signed so that +1 speaks for the choice now made.
-
-    A lag that reaches back past the discrimination's start is 0, so that no trial is lost.
-    """
-    outcomes, choices = np.zeros((2, len(trials), _LAGS))
-    run, stimulus, rewarded = trials[["run", "stimulus", "rewarded"]].to_numpy().T
-    for lag in range(1, _LAGS + 1):
-        same = np.where(stimulus[lag:] == stimulus[:-lag], 1, -1) * (run[lag:] == run[:-lag])
-        choices[lag:, lag - 1] = same
-        outcomes[lag:, lag - 1] = same * (2 * rewarded[:-lag] - 1)
-    return outcomes, choices
-
-
 def logit_loglik(signed: Floats) -> float:
-    """The log-likelihood of the best conditional logit, by Newton's method from zero."""
-    weights = np.zeros(signed.shape[1])
-    ridge = _RIDGE * np.eye(signed.shape[1])
-    for _ in range(100):
-        miss = special.expit(-signed @ weights)
-        curvature = (signed.T * (miss * (1 - miss))) @ signed + ridge
-        step = np.linalg.solve(curvature, signed.T @ miss - ridge @ weights)
-        weights += step / max(1.0, np.abs(step).max())
-        if np.abs(step).max() < 1e-8:
-            break
-    return float(special.log_expit(signed @ weights).sum())
+    """The log-likelihood of the best conditional logit."""
+    return float(special.log_expit(signed @ logit_weights(signed, _RIDGE)).sum())
 
 
 def n_back(period: Period) -> Content:
-    animals = [lagged(own) for _, own in period.trials.groupby("subject")]
+    animals = [lagged(own, "stimulus") for _, own in period.trials.groupby("subject")]
     rows = []
     for family, terms in (("outcomes", [0]), ("choices", [1]), ("outcomes and choices", [0, 1])):
-        for lags in range(1, _LAGS + 1):
+        for lags in LAGS:
             z = lags * len(terms)
             loglik = sum(
                 logit_loglik(np.hstack([each[term][:, :lags] for term in terms]))
@@ -120,8 +95,7 @@ def n_back(period: Period) -> Content:
         axes.plot(curve["lags"], curve["pooled_bic"], label=f"past {family}", **look(place + 2))
     best = learners.iloc[0]
     axes.axhline(best["pooled_bic"], color=GREY, linestyle="--", label=best["model"])
-    axes.set(xlabel="Trials back", ylabel="Pooled BIC", xticks=range(1, _LAGS + 1))
-    legend(figure, columns=2)
+    axes.set(xlabel="Trials back", ylabel="Pooled BIC", xticks=LAGS)
     return Content(
         f"{period.scope} Each animal's choice of stimulus is regressed on its last n outcomes, "
         "choices, or both, on the same trials as the learning models. The dashed line is the best "

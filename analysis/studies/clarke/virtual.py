@@ -1,16 +1,15 @@
 """Virtual subjects: what a fitted model does when it works through a discrimination itself."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 import pandas as pd
 
 from analysis.agent import Agent
-from analysis.arrays import Floats
 from analysis.models import Model
-from analysis.pages import GREY, Content, LeftOut, new_figure
+from analysis.pages import GREY, Content, LeftOut, facets, new_figure
 from analysis.parallel import map_work
 from analysis.studies.clarke.behaviour import mean_errors
 from analysis.studies.clarke.cohort import Estimates
@@ -135,20 +134,12 @@ def necessity(estimates: Estimates) -> Content:
         for group, own in means.iterrows()
     }
     played = dict(zip(settings, _play_all(estimates, list(settings.values())), strict=True))
-    table = pd.DataFrame(
-        _contrast(played, condition, pair, measure)
-        for measure in _MEASURES
-        for pair in combinations(means.index, 2)
-        for condition in varied
+    table = pd.DataFrame(_contrasts(played, list(varied), list(means.index)))
+    figure, panes = facets(
+        table, ["groups", "measure"], columns=2, width_in=5.2, height_in=0.9 + 0.3 * len(varied)
     )
-
-    pairs = table.groupby(["groups", "measure"], sort=False)
-    figure, panes = new_figure(
-        pairs.ngroups, columns=2, width_in=5.2, height_in=0.9 + 0.3 * len(varied)
-    )
-    for axes, ((groups, measure), rows) in zip(panes, pairs, strict=True):
-        error: Floats = rows["simulation_se"].to_numpy()
-        axes.barh(rows["varied"], rows["difference"], 0.6, xerr=error, color=GREY)
+    for axes, (groups, measure), rows in panes:
+        axes.barh(rows["varied"], rows["difference"], 0.6, xerr=rows["simulation_se"], color=GREY)
         axes.axvline(0, color="black", linewidth=0.8)
         axes.set(title=groups, xlabel=f"Difference in {_MEASURES[measure]}")
         axes.locator_params(axis="x", nbins=5)
@@ -168,23 +159,18 @@ def necessity(estimates: Estimates) -> Content:
     )
 
 
-def _contrast(
-    played: Mapping[tuple[str, str], pd.DataFrame],
-    condition: str,
-    pair: tuple[str, str],
-    measure: str,
-) -> dict[str, object]:
-    def paired(name: str) -> pd.Series:
-        return played[name, pair[1]][measure] - played[name, pair[0]][measure]
-
-    own, full = paired(condition), paired("all")
-    clear = abs(full.mean()) > 3 * full.sem()  # a share of mere noise would mislead
-    return {
-        "measure": measure,
-        "groups": f"{pair[1]} - {pair[0]}",
-        "varied": condition,
-        "difference": own.mean(),
-        "simulation_se": own.sem(),
-        "percent_of_all": 100 * own.mean() / full.mean() if clear else np.nan,
-        "censored_percent": max(100 * played[condition, g]["censored"].mean() for g in pair),
-    }
+def _contrasts(
+    played: Mapping[tuple[str, str], pd.DataFrame], varied: list[str], groups: list[str]
+) -> Iterator[dict[str, object]]:
+    for measure, (a, b), condition in product(_MEASURES, combinations(groups, 2), varied):
+        own, full = (played[c, b][measure] - played[c, a][measure] for c in (condition, "all"))
+        clear = abs(full.mean()) > 3 * full.sem()  # a share of mere noise would mislead
+        yield {
+            "measure": measure,
+            "groups": f"{b} - {a}",
+            "varied": condition,
+            "difference": own.mean(),
+            "simulation_se": own.sem(),
+            "percent_of_all": 100 * own.mean() / full.mean() if clear else np.nan,
+            "censored_percent": max(100 * played[condition, g]["censored"].mean() for g in (a, b)),
+        }

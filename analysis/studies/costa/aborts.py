@@ -10,15 +10,11 @@ from analysis.studies.stats import stacked
 _LATE_MS = 1000  # The paper's task waited 5 s for fixation, but its analysis allowed 1 s.
 
 
-def _attempts(cohort: CostaCohort) -> pd.DataFrame:
-    """Every attempt of a session that completed a trial, with that session's task."""
+def abort_rates(cohort: CostaCohort) -> Content:
+    # Every attempt of a session that completed a trial, with that session's task.
     sessions = cohort.all_trials.drop_duplicates(["subject", "session"])[SESSION]
     attempts = cohort.study.attempts.drop(columns=["group", "task"], errors="ignore")
-    return attempts.merge(sessions, on=["subject", "session"])
-
-
-def abort_rates(cohort: CostaCohort) -> Content:
-    attempts = _attempts(cohort)
+    attempts = attempts.merge(sessions, on=["subject", "session"])
     result = attempts["result"]
     kinds = {"fixation errors": result.isin(["no_fixation", "broke_fixation"])}
     if "fixation_latency_ms" in attempts and attempts["fixation_latency_ms"].notna().any():
@@ -39,19 +35,15 @@ def abort_rates(cohort: CostaCohort) -> Content:
     summaries = {}
     for axes, kind in zip(panes, kinds, strict=True):
         summaries[kind] = draw_means(axes, rates, kind, "task", tasks, cohort.study.looks)
-        axes.set(
-            title=kind.capitalize(),
-            ylabel="% of completed trials",
-            ylim=(0, 1.1 * axes.get_ylim()[1]),
-        )
-    tests = {kind: cohort.tests(rates, kind) for kind in kinds}
+        axes.set(title=kind.capitalize(), ylabel="% of completed trials")
+        axes.set_ylim(0, 1.1 * axes.get_ylim()[1])
     return Content(
         "A fixation error is a failure to acquire or to hold fixation. With the paper's 1 s limit, "
         "slower acquisitions count too. The paper's choice errors are 'no choice'. Rig faults "
         "count for nothing." + (f" Not in these data: {'; '.join(absent)}." if absent else ""),
         figure,
         stacked(summaries, "measure"),
-        {"Tests": pd.concat(tests.values(), ignore_index=True)},
+        {"Tests": pd.concat([cohort.tests(rates, kind) for kind in kinds], ignore_index=True)},
     )
 
 

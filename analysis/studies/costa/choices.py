@@ -1,9 +1,8 @@
 """What the animals chose, and what a model says that they would: Figures 2A-C and 3C-D."""
 
-import numpy as np
 import pandas as pd
 
-from analysis.pages import GREY, Content, new_figure
+from analysis.pages import GREY, Content, facets, new_figure
 from analysis.studies.costa.cohort import PHASES, SESSION, CostaCohort, Prediction
 from analysis.studies.costa.curves import aligned, draw_curves
 from analysis.studies.drawing import draw_means
@@ -13,10 +12,10 @@ _CELL = [*SESSION, "schedule", "phase"]
 
 
 def choice_curves(cohort: CostaCohort) -> Content:
-    trials = cohort.in_group_order(cohort.scored)
+    trials = cohort.scored
     curves = aligned(trials, "first_better", ["task", "group"])
-    figure, panes = new_figure(curves["task"].nunique(), width_in=4.6, height_in=3.2)
-    for axes, (task, rows) in zip(panes, curves.groupby("task"), strict=True):
+    figure, panes = facets(curves, "task", sort=True, width_in=4.6, height_in=3.2)
+    for axes, task, rows in panes:
         draw_curves(axes, rows, cohort.study.looks)
         axes.set_title(task.capitalize())
 
@@ -55,12 +54,10 @@ def accuracy(cohort: CostaCohort) -> Content:
 
 
 def _with_predictions(cohort: CostaCohort, prediction: Prediction) -> pd.DataFrame:
-    trials = cohort.scored
-    p_choice = prediction.p_choice.reindex(trials.index)
-    predicted = np.where(trials["first_better"] == 1, p_choice, 1 - p_choice)
-    return cohort.in_group_order(
-        trials.assign(observed=trials["first_better"], predicted=predicted)
-    )
+    observed = cohort.scored["first_better"]
+    p_choice = prediction.p_choice().reindex(observed.index)
+    predicted = p_choice.where(observed == 1, 1 - p_choice)
+    return cohort.scored.assign(observed=observed, predicted=predicted)
 
 
 def predicted_curves(cohort: CostaCohort, prediction: Prediction) -> Content:
@@ -89,9 +86,9 @@ def predicted_curves(cohort: CostaCohort, prediction: Prediction) -> Content:
 def agreement(cohort: CostaCohort, prediction: Prediction) -> Content:
     trials = _with_predictions(cohort, prediction)
     cells = trials.groupby(_CELL, sort=False)[["predicted", "observed"]].mean().reset_index()
-    figure, panes = new_figure(cells["group"].nunique(), height_in=3.2)
+    figure, panes = facets(cells, "group", height_in=3.2)
     fits = []
-    for axes, (group, rows) in zip(panes, cells.groupby("group", sort=False), strict=True):
+    for axes, group, rows in panes:
         axes.axline((0, 0), (1, 1), color=GREY, linewidth=0.5)
         style = {"linestyle": "", "alpha": 0.45, "markersize": 3, **cohort.study.looks[group]}
         axes.plot(rows["predicted"], rows["observed"], **style)

@@ -1,8 +1,8 @@
 """The trials and fits that several panels share, each worked out once."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ from analysis.models.history import encode
 from analysis.pages import Content, LeftOut, require
 from analysis.reversal import why_no_reversal
 from analysis.studies.stats import group_tests, stacked
-from analysis.studies.study import Study
+from analysis.studies.study import Study, timed_trials
 from analysis.table import block_starts
 
 SESSION = ["group", "subject", "session", "task"]
@@ -72,17 +72,12 @@ class CostaCohort:
                 "The data do not say which stimulus was better. That takes p_left and p_right, "
                 "or p_chosen and p_unchosen."
             )
-        return trials
+        return self.study.in_group_order(trials)
 
     @cached_property
     def timed(self) -> pd.DataFrame:
         """The trials with a reaction time, other than repeats whose cues had been seen."""
-        require(self.trials, "rt_ms")
-        trials = self.trials.dropna(subset="rt_ms")
-        if "cues_seen_before" in trials:
-            trials = trials[~trials["cues_seen_before"]]
-        require(trials, "rt_ms")
-        return trials
+        return self.study.in_group_order(timed_trials(self.trials))
 
     @cached_property
     def phase_fits(self) -> pd.DataFrame:
@@ -102,15 +97,11 @@ class CostaCohort:
     def _fit(self, models: Sequence[str], *, phases: bool) -> pd.DataFrame:
         require(self.trials, "choice")
         fits = fit_cells(self.study.trials, models, phases=phases, scheduler=self.study.scheduler)
-        return self.study.with_group(fits).assign(task=_tasks(fits["schedule"]))
-
-    def in_group_order(self, table: pd.DataFrame) -> pd.DataFrame:
-        order = {group: place for place, group in enumerate(self.study.groups)}
-        return table.sort_values("group", key=lambda groups: groups.map(order), kind="stable")
+        return self.study.with_group(fits.assign(task=_tasks(fits["schedule"])))
 
     def tests(self, data: pd.DataFrame, measure: str, within: Sequence[str] = ()) -> pd.DataFrame:
         """The group tests in each task and, where there are two tasks, between them."""
-        data = self.in_group_order(data)
+        data = self.study.in_group_order(data)
         tables = {task: group_tests(rows, measure, within) for task, rows in data.groupby("task")}
         if len(tables) > 1:
             # The tasks are run on different days, so only an animal has both.
@@ -125,12 +116,14 @@ class Prediction:
 
     model: str
     fitted_per: str
-    p_choice: pd.Series
+    p_choice: Callable[[], pd.Series]  # called within a panel, since it may be LeftOut
 
 
 def papers_prediction(cohort: CostaCohort) -> Prediction:
-    predicted = predict_cells(cohort.study.trials, PAPERS_MODEL, cohort.phase_fits)
-    p_choice = predicted["p_choice"].set_axis(cohort.all_trials.index)
+    @cache
+    def p_choice() -> pd.Series:
+        return predict_cells(cohort.study.trials, PAPERS_MODEL, cohort.phase_fits)["p_choice"]
+
     return Prediction(PAPERS_MODEL, "session, schedule and phase", p_choice)
 
 
@@ -140,7 +133,7 @@ def _tasks(schedules: pd.Series) -> pd.Series:
 
 
 def overview(cohort: CostaCohort) -> Content:
-    trials = cohort.in_group_order(cohort.all_trials)
+    trials = cohort.study.in_group_order(cohort.all_trials)
     counts = trials.assign(short=trials["run"].mask(trials["full_block"]))
     counts = counts.groupby(["group", "subject", "task"], sort=False).agg(
         sessions=("session", "nunique"),

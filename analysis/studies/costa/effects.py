@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from analysis.models import MODELS, Model
-from analysis.pages import GREY, Content, LeftOut, look, new_figure
+from analysis.pages import GREY, Content, LeftOut, facets, look
 from analysis.studies.costa.cohort import PAPERS_MODEL, PHASES
 from analysis.studies.costa.learning import LOG_BETA
 from analysis.studies.costa.rivals import ANIMAL, Rivals
@@ -55,15 +55,12 @@ def _effects(rivals: Rivals, model: Model) -> Iterator[dict[str, object]]:
     for effect, parameter, sizes in _within_animals(rivals, model):
         for task, own in sizes.dropna().reset_index(name="size").groupby("task"):
             tests = one_sample_tests(own.assign(group="all"), "size")[_TEST].to_dict("records")
-            yield {
-                **dict(zip(_EFFECT, (task, effect, parameter), strict=True)),
-                **{"n": len(own), "above_zero": (own["size"] > 0).sum()},
-                **{"estimate": own["size"].mean(), "sem": own["size"].sem()},
-                **(tests[0] if tests else {}),
-            }
-    cohort = rivals.cohort
-    fits = cohort.study.with_group(rivals.fits[rivals.fits["model"] == model.name])
-    for task, own in cohort.in_group_order(fits).groupby("task"):
+            sizes = own["size"]
+            row = {"task": task, "effect": effect, "parameter": parameter, "n": len(own)}
+            row |= {"above_zero": (sizes > 0).sum(), "estimate": sizes.mean(), "sem": sizes.sem()}
+            yield row | (tests[0] if tests else {})
+    fits = rivals.cohort.study.with_group(rivals.fits[rivals.fits["model"] == model.name])
+    for task, own in fits.groupby("task"):
         for name in model.parameters:
             tests = group_tests(own.assign(size=_scaled(name, own[name])), "size", units=["animal"])
             for row in tests[tests["test"] == "t"].to_dict("records"):
@@ -113,18 +110,17 @@ def _not_robust(table: pd.DataFrame, best: str) -> str:
 
 
 def _draw(table: pd.DataFrame, models: list[str]) -> Figure:
-    effects = table.groupby(["task", "effect"], sort=False)
-    tallest = effects["parameter"].nunique().max()
-    figure, panes = new_figure(effects.ngroups, width_in=3.6, height_in=1.1 + 0.3 * tallest)
-    for axes, ((task, effect), rows) in zip(panes, effects, strict=True):
+    by = ["task", "effect"]
+    tallest = table.groupby(by)["parameter"].nunique().max()
+    figure, panes = facets(table, by, width_in=3.6, height_in=1.1 + 0.3 * tallest)
+    for axes, (task, effect), rows in panes:
         names = list(rows["parameter"].unique())
         for model, own in rows.groupby("model", sort=False):
             place = models.index(model)
             y = own["parameter"].map(names.index) + 0.6 * ((place + 0.5) / len(models) - 0.5)
             # The first colours stand for the groups in every other figure.
             style = look(place + 3)
-            error = own["sem"].fillna(0)
-            axes.errorbar(own["estimate"], y, xerr=error, linestyle="", label=model, **style)
+            axes.errorbar(own["estimate"], y, xerr=own["sem"], linestyle="", label=model, **style)
         axes.axvline(0, color=GREY, linewidth=0.8)
         axes.set_yticks(range(len(names)), names)
         axes.set(title=f"{effect}\n{task}", xlabel="Difference", ylim=(len(names) - 0.4, -0.6))

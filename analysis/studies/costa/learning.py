@@ -36,8 +36,7 @@ def two_models(cohort: CostaCohort) -> Content:
 def _comparison(
     cohort: CostaCohort, fits: pd.DataFrame, models: Sequence[str], cell: str
 ) -> Content:
-    sets = cohort.in_group_order(fits).sort_values("task", kind="stable")
-    sets = sets.groupby(["task", "group"], sort=False)
+    sets = fits.sort_values("task", kind="stable").groupby(["task", "group"], sort=False)
     columns = min(3, len(cohort.study.groups)) if len(cohort.study.groups) > 1 else 2
     height_in = 1.2 + 0.3 * len(models)
     figure, panes = new_figure(sets.ngroups, columns=columns, width_in=3.7, height_in=height_in)
@@ -70,9 +69,8 @@ def learning_rates(cohort: CostaCohort) -> Content:
     fits = fits_of(cohort.phase_fits, "FeedbackRL")
     rates = fits.melt([*SESSION, "schedule", "phase"], list(_RATES), "feedback", "rate")
     tests = {"Tests": cohort.tests(rates, "rate", ["feedback", "schedule", "phase"])}
-    tests |= {
-        f"Tests, {name} only": cohort.tests(fits, name, ["schedule", "phase"]) for name in _RATES
-    }
+    for name in _RATES:
+        tests[f"Tests, {name} only"] = cohort.tests(fits, name, ["schedule", "phase"])
     return _parameters(cohort, fits, _RATES, "FeedbackRL's learning rates", tests)
 
 
@@ -108,7 +106,7 @@ def _parameters(
     highest = fits[list(labels)].ge([_HIGHEST.get(name, 1) - 1e-6 for name in labels])
     shares = (highest | (fits[list(labels)] < 1e-6)).mean()
     at_bound = ", ".join(f"{name} {share:.0%}" for name, share in shares.items())
-    estimates = cohort.in_group_order(fits).groupby(["group", "task", "phase"], sort=False)
+    estimates = fits.groupby(["group", "task", "phase"], sort=False)
     typical = estimates[list(labels)].agg(["mean", "median"])
     typical.columns = [" ".join(pair) for pair in typical.columns]
     scale = f" A few very high betas would rule a mean, so the figure averages {LOG_BETA}."
@@ -125,18 +123,15 @@ def _draw_parameters(
     cohort: CostaCohort, fits: pd.DataFrame, labels: Mapping[str, str]
 ) -> tuple[Figure, pd.DataFrame]:
     phases = sorted(fits["phase"].unique())
-    columns = 2 if len(phases) > 1 else 3
-    figure, panes = new_figure(
-        len(labels) * len(phases), columns=columns, width_in=4.2 if columns == 2 else 3.5
-    )
-    styles = cohort.study.looks
+    columns, width_in = (2, 4.2) if len(phases) > 1 else (3, 3.5)
+    figure, panes = new_figure(len(labels) * len(phases), columns=columns, width_in=width_in)
     summaries = []
     for place, (name, phase) in enumerate(product(labels, phases)):
         axes, rows = panes[place], fits[fits["phase"] == phase]
         if place % len(phases):
             axes.sharey(panes[place - 1])
         measure = LOG_BETA if name == "beta" else name
-        summary = draw_means(axes, rows, measure, "schedule", cohort.schedules, styles)
+        summary = draw_means(axes, rows, measure, "schedule", cohort.schedules, cohort.study.looks)
         summaries.append(stacked({measure: stacked({phase: summary}, "phase")}, "parameter"))
         axes.set(ylabel=labels[name], title=phase.capitalize() if len(phases) > 1 else "")
         if name == "beta":

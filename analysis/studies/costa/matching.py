@@ -1,27 +1,20 @@
 """Whether groups still differ on trials of equal speed: Figure 6."""
 
-from collections.abc import Iterator
-
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from analysis.arrays import Floats
 from analysis.pages import GREY, Content, LeftOut, new_figure
 from analysis.studies.costa.cohort import SESSION, CostaCohort
 from analysis.studies.costa.curves import aligned, draw_curves
 from analysis.studies.costa.speed import BIN_MS
-from analysis.studies.drawing import Looks, draw_means
+from analysis.studies.drawing import draw_means
 from analysis.studies.stats import stacked
 
 REPEATS = 20
-_METHOD = (
-    "Each animal is paired with each animal of the first group, {control}. In each schedule and "
-    f"{BIN_MS} ms bin of reaction time, the one with more trials is subsampled to the other's "
-    f"count. The draw is seeded, and averaged over {REPEATS} repeats and all pairs."
-)
 
 
-def match_weights(timed: pd.DataFrame) -> NDArray[np.float64]:
+def match_weights(timed: pd.DataFrame) -> Floats:
     """For trials of two groups, the share of pairings and repeats in which each one is kept."""
     stratum = timed.groupby(["schedule", timed["rt_ms"] // BIN_MS]).ngroup().to_numpy()
     rows = timed.groupby("subject").indices
@@ -33,9 +26,8 @@ def match_weights(timed: pd.DataFrame) -> NDArray[np.float64]:
     weights = np.zeros(len(timed))
     for name, at in rows.items():
         # Keeping a stratum's first n, after a shuffle, is a draw of n without replacement.
-        quotas = np.array(
-            [counts[other][stratum[at]] for other in group.index[group != group[name]]]
-        )
+        partners = group.index[group != group[name]]
+        quotas = np.array([counts[other][stratum[at]] for other in partners])
         before = (np.cumsum(counts[name]) - counts[name])[stratum[at]]
         for _ in range(REPEATS):
             place = np.empty(len(at), int)
@@ -44,34 +36,22 @@ def match_weights(timed: pd.DataFrame) -> NDArray[np.float64]:
     return weights
 
 
-def _comparisons(cohort: CostaCohort) -> Iterator[tuple[str, pd.DataFrame]]:
-    """Each later group, with its trials and the first group's, weighted by matching."""
+def _matched(cohort: CostaCohort) -> dict[str, pd.DataFrame]:
+    """Each later group's trials together with the first group's, weighted by matching."""
     control, *others = cohort.study.groups
+    if not others:
+        raise LeftOut("Matching needs two groups. --subjects gives them.")
+    matched = {}
     for group in others:
         timed = cohort.timed[cohort.timed["group"].isin([control, group])]
         if timed["group"].nunique() == 2:
             trials = cohort.scored[cohort.scored["group"].isin([control, group])]
-            weights = pd.Series(match_weights(timed), timed.index).reindex(
-                trials.index, fill_value=0
-            )
+            weights = pd.Series(match_weights(timed), timed.index).reindex(trials.index)
             if (weights > 0).any():
-                yield group, cohort.in_group_order(trials.assign(weight=weights))
-
-
-def _matched(cohort: CostaCohort) -> dict[str, pd.DataFrame]:
-    needs = {
-        "two groups": len(cohort.study.groups) > 1,
-        "reaction times (rt_ms)": "rt_ms" in cohort.trials,
-    }
-    if missing := [need for need, met in needs.items() if not met]:
-        raise LeftOut(f"Matching needs {' and '.join(missing)}.")
-    if not (matched := dict(_comparisons(cohort))):
+                matched[group] = trials.assign(weight=weights.fillna(0))
+    if not matched:
         raise LeftOut("No group shares a schedule and reaction times with the first group.")
     return matched
-
-
-def _pair(cohort: CostaCohort, group: str) -> Looks:
-    return {name: cohort.study.looks[name] for name in (cohort.study.groups[0], group)}
 
 
 def matched_curves(cohort: CostaCohort) -> Content:
@@ -87,9 +67,14 @@ def matched_curves(cohort: CostaCohort) -> Content:
     ]
     figure, panes = new_figure(len(shown), columns=2, width_in=4.6, height_in=2.6)
     for axes, (schedule, group, rows) in zip(panes, shown, strict=True):
-        draw_curves(axes, rows, _pair(cohort, group))
+        draw_curves(axes, rows, cohort.study.looks)
         axes.set_title(f"{schedule}, matched with {group}")
-    caption = _METHOD.format(control=cohort.study.groups[0])
+    caption = (
+        f"Each animal is paired with each animal of the first group, {cohort.study.groups[0]}. In "
+        f"each schedule and {BIN_MS} ms bin of reaction time, the one with more trials is "
+        f"subsampled to the other's count. The draw is seeded, and averaged over {REPEATS} repeats "
+        "and all pairs."
+    )
     return Content(caption, figure, stacked(curves, "matched_with"))
 
 
@@ -98,14 +83,13 @@ def matched_accuracy(cohort: CostaCohort) -> Content:
     figure, panes = new_figure(len(matched), columns=2, width_in=4.2, sharey=True)
     summaries, tests, kept = {}, {}, {}
     for axes, (group, trials) in zip(panes, matched.items(), strict=True):
-        kept[group] = (100 * trials.groupby("group", sort=False)["weight"].mean()).reset_index(
-            name="trials kept (%)"
-        )
+        shares = trials.groupby("group", sort=False)["weight"].mean()
+        kept[group] = (100 * shares).reset_index(name="trials kept (%)")
         trials = trials.dropna(subset="correct")
         weighted = trials.assign(correct=trials["correct"] * trials["weight"])
         sums = weighted.groupby([*SESSION, "schedule"], sort=False)[["correct", "weight"]].sum()
         cells = (sums["correct"] / sums["weight"]).dropna().reset_index(name="correct")
-        styles = _pair(cohort, group)
+        styles = {name: cohort.study.looks[name] for name in (cohort.study.groups[0], group)}
         summaries[group] = draw_means(axes, cells, "correct", "schedule", cohort.schedules, styles)
         tests[group] = cohort.tests(cells, "correct", ["schedule"])
         axes.axhline(0.5, color=GREY, linewidth=0.5)

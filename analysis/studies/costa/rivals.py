@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import pandas as pd
@@ -12,7 +12,7 @@ from analysis.fitting import fit, predict
 from analysis.fitting.inputs import usable_models
 from analysis.models import FAMILIES, Model, resolve
 from analysis.models.history import encode
-from analysis.pages import GREY, Content, LeftOut, new_figure
+from analysis.pages import GREY, Content, LeftOut, facets
 from analysis.studies.costa.cohort import PAPERS_MODEL, CostaCohort, Prediction
 
 ANIMAL = ["subject", "task"]
@@ -61,12 +61,10 @@ class Rivals:
     @cached_property
     def best(self) -> str:
         """The best on held-out trials, of the paper's model and those that clearly beat it."""
-        ranking = self.ranking
-        papers = self.ranking.loc[PAPERS_MODEL]
+        ranking, papers = self.ranking, self.ranking.loc[PAPERS_MODEL]
         gains = ranking["heldout_loglik"] > papers["heldout_loglik"] + _CLEARLY_BETTER
-        return str(
-            next(iter(ranking.index[gains & (ranking["bic"] < papers["bic"])]), PAPERS_MODEL)
-        )
+        better = ranking.index[gains & (ranking["bic"] < papers["bic"])]
+        return str(better[0]) if len(better) else PAPERS_MODEL
 
     @cached_property
     def shown(self) -> list[Model]:
@@ -80,7 +78,7 @@ class Rivals:
         return [usable[name] for name in dict.fromkeys(names) if name != PAPERS_MODEL]
 
     def prediction(self, model: Model) -> Prediction:
-        p_choice = predict(self.trials, model, self.fits)["p_choice"]
+        p_choice = cache(lambda: predict(self.trials, model, self.fits)["p_choice"])
         return Prediction(model.name, "animal and task", p_choice)
 
     @property
@@ -98,18 +96,14 @@ class Rivals:
 
 
 def per_animal(rivals: Rivals) -> Content:
-    study = rivals.cohort.study
-    fits = rivals.cohort.in_group_order(study.with_group(rivals.fits))
-    papers = fits["heldout_loglik"].where(fits["model"] == PAPERS_MODEL)
-    fits["gain"] = fits["heldout_loglik"] - papers.groupby([fits[c] for c in ANIMAL]).transform(
-        "max"
-    )
-    names = list(rivals.ranking.index)
-    styles = study.looks
-    figure, panes = new_figure(
-        fits["task"].nunique(), width_in=5.4, height_in=1.2 + 0.3 * len(names), sharex=True
-    )
-    for axes, (task, rows) in zip(panes, fits.groupby("task"), strict=True):
+    study, ranking = rivals.cohort.study, rivals.ranking
+    fits = study.with_group(rivals.fits)
+    papers = fits[fits["model"] == PAPERS_MODEL].set_index(ANIMAL)["heldout_loglik"]
+    fits["gain"] = fits["heldout_loglik"] - fits[ANIMAL].join(papers, ANIMAL)["heldout_loglik"]
+    names, styles = list(ranking.index), study.looks
+    height_in = 1.2 + 0.3 * len(names)
+    figure, panes = facets(fits, "task", sort=True, width_in=5.4, height_in=height_in, sharex=True)
+    for axes, task, rows in panes:
         for place, (group, own) in enumerate(rows.groupby("group", sort=False)):
             y = own["model"].map(names.index) + 0.6 * ((place + 0.5) / len(styles) - 0.5)
             axes.plot(own["gain"], y, linestyle="", alpha=0.7, label=group, **styles[group])
@@ -118,7 +112,6 @@ def per_animal(rivals: Rivals) -> Content:
         axes.set(title=task.capitalize(), ylim=(len(names) - 0.4, -0.6))
         axes.set_xlabel(f"Held-out log-likelihood per trial, above {PAPERS_MODEL}")
 
-    ranking = rivals.ranking
     table = ranking[["n_parameters", "n_trials", "heldout_loglik", "loglik", "bic"]].assign(
         bic_above_best=ranking["bic"] - ranking["bic"].min(),
         won_by_bic_percent=100 * ranking["share_won"],

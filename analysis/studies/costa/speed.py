@@ -24,8 +24,7 @@ def kernel_regression(rt_ms: Floats, p_choice: Floats) -> Floats:
 
 def _predicted(cohort: CostaCohort, prediction: Prediction) -> pd.DataFrame:
     trials = cohort.timed[[*SESSION, "schedule", "run", "rt_ms"]]
-    trials = trials.assign(p_choice=prediction.p_choice).dropna(subset="p_choice")
-    return cohort.in_group_order(trials)
+    return trials.assign(p_choice=prediction.p_choice()).dropna(subset="p_choice")
 
 
 def _by_rt(sessions: pd.DataFrame) -> pd.DataFrame:
@@ -62,9 +61,8 @@ def speed_accuracy(cohort: CostaCohort, prediction: Prediction) -> Content:
             line = line.sort_values("rt_ms")
             line = line.assign(mean=line["mean"].where(line["n"] >= line["n"].max() / 2))
             band(axes, line["rt_ms"], line, label=group, markersize=3, **styles[group])
-            axes.set(
-                title=task.capitalize(), xlabel="Reaction time (ms)", ylabel=label, xlim=(0, 500)
-            )
+            axes.set(title=task.capitalize(), xlabel="Reaction time (ms)", ylabel=label)
+            axes.set_xlim(0, 500)
 
     sessions = trials.groupby([*SESSION, "schedule"], sort=False)["rt_ms"].mean().reset_index()
     spreads = {task: ks_tests(rows, "rt_ms") for task, rows in trials.groupby("task")}

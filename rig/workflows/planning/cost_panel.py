@@ -4,13 +4,11 @@ from collections import Counter
 
 import numpy as np
 import pandas as pd
-from matplotlib.ticker import MaxNLocator
 
-from analysis.pages import Content, look, new_figure
+from analysis.labels import counted
+from analysis.pages import Content, label_ticks, look, new_figure
 from rig.workflows.planning.animal_run import AnimalRun
 from rig.workflows.planning.experiment import Results
-
-_TOTALS = ["Animals planned", "Days in all", "mL in all"]
 
 
 def _full_length(results: Results) -> list[AnimalRun]:
@@ -29,7 +27,7 @@ def cost_panel(results: Results) -> Content:
         for each in animal_runs
     )
     figure, (days, fluid) = new_figure(2, width_in=5)
-    rows = []
+    rows, totals = [], []
     for index, group in enumerate(groups):
         own = animals[animals["group"] == group.name]
         x = index + np.linspace(-0.25, 0.25, len(own) + 2)[1:-1]
@@ -37,56 +35,45 @@ def cost_panel(results: Results) -> Content:
         style = {"marker": look(index)["marker"], "edgecolors": look(index)["color"], "s": 22}
         days.scatter(x, own["days"], facecolors=faces, **style)
         fluid.scatter(x, own["ml"] / own["days"], facecolors=faces, **style)
-        rows.append(
-            {
-                "Group": group.name,
-                "Simulated": len(own),
-                "Censored": own["censored"].sum(),
-                "Days, median": own["days"].median(),
-                "Days, 90th percentile": own["days"].quantile(0.9, interpolation="higher"),
-                "Minutes a day": round(60 * own["hours"].sum() / own["days"].sum(), 1),
-                "mL a day": round(own["ml"].sum() / own["days"].sum(), 1),
-                **{
-                    f"of which {line}": round(own[f"ml of {line}"].sum() / own["days"].sum(), 1)
-                    for line in lines
-                },
-                "Animals planned": group.animals,
-                "Days in all": round(group.animals * own["days"].mean()),
-                "mL in all": round(group.animals * own["ml"].mean()),
-            }
-        )
-    for axes, label in (
-        (days, "Sessions for each animal (days)"),
-        (fluid, "Fluid earned (mL a day)"),
-    ):
-        axes.set_xticks(range(len(groups)), [group.name for group in groups])
-        axes.set(xlabel="Group", ylabel=label, xlim=(-0.6, len(groups) - 0.4))
-        axes.set_ylim(0, 1.1 * axes.dataLim.y1 or 1)
-    days.yaxis.set_major_locator(MaxNLocator(integer=True))
-    table = pd.DataFrame(rows).drop(columns=[] if ends else ["Censored"])
+        daily = own.sum(numeric_only=True) / own["days"].sum()
+        row = {
+            "Group": group.name,
+            "Simulated": len(own),
+            "Censored": own["censored"].sum(),
+            "Days, median": own["days"].median(),
+            "Days, 90th percentile": own["days"].quantile(0.9, interpolation="higher"),
+            "Minutes a day": 60 * daily["hours"],
+            "mL a day": daily["ml"],
+        }
+        rows.append(row | {f"of which {line}": daily[f"ml of {line}"] for line in lines})
+        in_all = (round(group.animals * own[column].mean()) for column in ("days", "ml"))
+        totals.append((group.name, group.animals, *in_all))
+    days.set_ylabel("Sessions for each animal (days)")
+    fluid.set_ylabel("Fluid earned (mL a day)")
+    for axes in (days, fluid):
+        label_ticks(axes, [group.name for group in groups])
+        axes.set(xlabel="Group", ylim=(0, 1.1 * axes.dataLim.y1 or 1))
+    days.locator_params("y", integer=True)
+    table = pd.DataFrame(rows).round(1).drop(columns=[] if ends else ["Censored"])
+    study = pd.DataFrame(totals, columns=["Group", "Animals planned", "Days in all", "mL in all"])
     early = sum((each.early_ends for each in animal_runs), Counter[str]())
-    warnings = [f"{count} sessions ended early: {why}." for why, count in early.items()]
+    warnings = [f"{counted(count, 'session')} ended early: {why}." for why, count in early.items()]
     if censored := animals["censored"].sum():
         warnings.append(
             f"{censored} of {len(animals)} animals (open marks) had not finished at the cap on "
             "sessions, so their days, mL and aversive events are lower bounds."
         )
-    dosing = results.design.setup.dosing
-    pump = ""
-    if results.design.setup.protocol.stages[0].settings["reward_ml"] is None:
-        pump = (
-            f" Rewards are timed, and the simulated pump gives {dosing.ml_per_s:.2g} mL a second."
-        )
+    setup, pump = results.design.setup, ""
+    if setup.protocol.stages[0].settings["reward_ml"] is None:
+        rate = setup.dosing.ml_per_s
+        pump = f" Rewards are timed, and the simulated pump gives {rate:.2g} mL a second."
     return Content(
-        f"The planned study takes {table['Days in all'].sum():,} sessions, one a day for each "
-        f"animal, and {table['mL in all'].sum():,} mL. Training, recovery from surgery, days off "
+        f"The planned study takes {study['Days in all'].sum():,} sessions, one a day for each "
+        f"animal, and {study['mL in all'].sum():,} mL. Training, recovery from surgery, days off "
         f"and top-ups are not counted.{pump}",
         figure,
         animals,
-        {
-            "For each animal": table.drop(columns=_TOTALS),
-            "For the study": table[["Group", *_TOTALS]],
-        },
+        {"For each animal": table, "For the study": study},
         " ".join(warnings),
     )
 
@@ -100,18 +87,12 @@ def events_panel(results: Results) -> Content:
         for group in results.design.cohort.groups:
             own = [each for each in animal_runs if each.animal.group == group.name]
             totals = np.array([sum(day[kind] for day in each.events) for each in own])
-            rows.append(
-                {
-                    "Event": kind,
-                    "Group": group.name,
-                    "Each animal, mean": round(totals.mean()),
-                    "Fewest": totals.min(),
-                    "Most": totals.max(),
-                    "Most in a day": max(day[kind] for each in own for day in each.events),
-                    "In the study": round(group.animals * totals.mean()),
-                }
-            )
-    table = pd.DataFrame(rows)
+            each_animal = round(totals.mean()), totals.min(), totals.max()
+            worst_day = max(day[kind] for each in own for day in each.events)
+            in_all = round(group.animals * totals.mean())
+            rows.append((kind, group.name, *each_animal, worst_day, in_all))
+    counts = ["Each animal, mean", "Fewest", "Most", "Most in a day", "In the study"]
+    table = pd.DataFrame(rows, columns=["Event", "Group", *counts])
     return Content(
         "All that the animals got which may be aversive, before any surgery too. A noise burst is "
         "also a punished trial. Pulses and sound files are listed since only the lab knows what "

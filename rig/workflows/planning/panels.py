@@ -2,12 +2,11 @@
 
 import math
 from collections.abc import Iterator
-from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from analysis.pages import GREY, Content, LeftOut, Panel, legend, look, make_panel, new_figure
+from analysis.pages import GREY, Content, LeftOut, Panel, facets, look, make_panel, new_figure
 from rig.workflows.planning.cohort import traits
 from rig.workflows.planning.cost_panel import cost_panel, events_panel
 from rig.workflows.planning.experiment import Design, Results
@@ -30,7 +29,7 @@ def panels(results: Results) -> Iterator[Panel]:
         sections.append((SUBJECTS, "The cohort's animals", _subjects))
     if any(each.attempts is not None for each in results.cohort):
         sections.append((TRIALS, "The cohort's trials", _trials))
-    return (make_panel(name, title, partial(make, results)) for name, title, make in sections)
+    return (make_panel(name, title, make, results) for name, title, make in sections)
 
 
 def _require_a_model(design: Design) -> None:
@@ -54,38 +53,26 @@ def _recovery(results: Results) -> Content:
     )
     if data.empty:
         raise LeftOut(results.further[0].unfitted or f"{model.name} has no fitted parameters.")
-    figure, all_axes = new_figure(len(model.parameters), height_in=3.2)
+    figure, panes = facets(data, "parameter", height_in=3.2)
     rows = []
-    for axes, (name, own) in zip(all_axes, data.groupby("parameter", sort=False), strict=True):
+    for axes, name, own in panes:
         for sample, points in own.groupby("sample", sort=False):
             style = look(0) if sample == "the cohort" else {"color": GREY, "marker": "+"}
-            axes.plot(
-                points["true"], points["fitted"], linestyle="", label=sample.capitalize(), **style
-            )
+            axes.plot("true", "fitted", data=points, ls="", label=sample.capitalize(), **style)
             error = points["fitted"] - points["true"]
             varies = len(points) > 2 and points[["true", "fitted"]].nunique().min() > 1
-            rows.append(
-                {
-                    "Parameter": name,
-                    "Sample": sample,
-                    "Animals": len(points),
-                    "Sessions, median": points["sessions"].median(),
-                    "Correlation": round(points["true"].corr(points["fitted"]), 2)
-                    if varies
-                    else math.nan,
-                    "Bias": error.mean(),
-                    "RMS error": math.sqrt((error**2).mean()),
-                }
-            )
+            r = round(points["true"].corr(points["fitted"]), 2) if varies else math.nan
+            sessions, rms = points["sessions"].median(), math.sqrt((error**2).mean())
+            rows.append((name, sample, len(points), sessions, r, error.mean(), rms))
         axes.axline((own["true"].mean(),) * 2, slope=1, color="black", linewidth=0.8)
         axes.set(xlabel=f"True {name}", ylabel=f"Fitted {name}")
-    legend(figure)
+    measures = ["Sessions, median", "Correlation", "Bias", "RMS error"]
     return Content(
         f"{model.name}, fitted to each animal by {method.upper()}{results.scope}. The "
         "line is perfect recovery. A correlation also depends on how much the animals differ.",
         figure,
         data,
-        {"Recovery": pd.DataFrame(rows)},
+        {"Recovery": pd.DataFrame(rows, columns=["Parameter", "Sample", "Animals", *measures])},
     )
 
 
@@ -94,17 +81,15 @@ def _confusion(results: Results) -> Content:
     names = [model.name for model in results.design.models]
     if len(names) < 2:
         raise LeftOut("There is one model. Name its rivals with --model.")
-    winners = [
-        (played, each.fits.loc[each.fits["bic"].idxmin(), "model"])
-        for played, animal_runs in results.confusion_runs.items()
-        for each in animal_runs
-        if "bic" in each.fits and each.fits["bic"].notna().any()
-    ]
-    if not winners:
-        raise LeftOut(results.further[0].unfitted or "No model could be fitted.")
     counts = pd.DataFrame(0, names, names)
-    for played, best in winners:
-        counts.loc[played, best] += 1
+    days = []
+    for played, animal_runs in results.confusion_runs.items():
+        for each in animal_runs:
+            days.append(each.days)
+            if "bic" in each.fits and each.fits["bic"].notna().any():
+                counts.loc[played, each.fits.loc[each.fits["bic"].idxmin(), "model"]] += 1
+    if not (judged := counts.to_numpy().sum()):
+        raise LeftOut(results.further[0].unfitted or "No model could be fitted.")
     side_in = 2.5 + 0.45 * len(names) if len(names) < 12 else 4 + 0.22 * len(names)
     figure, (axes,) = new_figure(width_in=side_in + 1, height_in=side_in - 0.6)
     shares = counts.div(counts.sum(axis=1), axis=0).to_numpy(float)
@@ -116,15 +101,12 @@ def _confusion(results: Results) -> Content:
     axes.set_xticks(range(len(names)), names, rotation=40, ha="right", rotation_mode="anchor")
     axes.set_yticks(range(len(names)), names)
     axes.set(xlabel="Model with the lowest BIC", ylabel="Model that played")
-    days = np.median(
-        [each.days for animal_runs in results.confusion_runs.values() for each in animal_runs]
-    )
     table = counts.rename_axis("Model that played").reset_index()
     return Content(
-        f"BIC picked the model that played for {np.trace(counts)} of {len(winners)} animals, from "
-        f"all their trials (sessions, median: {days:g}). Each model plays with the parameters "
-        "that it was fitted with to one of the further animals. A model is rightly confused with "
-        "a simpler one where those parameters make the two alike.",
+        f"BIC picked the model that played for {np.trace(counts)} of {judged} animals, from "
+        f"all their trials (sessions, median: {np.median(days):g}). Each model plays with the "
+        "parameters that it was fitted with to one of the further animals. A model is rightly "
+        "confused with a simpler one where those parameters make the two alike.",
         figure,
         table,
         {"Animals, by the model picked": table},
@@ -132,12 +114,10 @@ def _confusion(results: Results) -> Content:
 
 
 def _subjects(results: Results) -> Content:
-    labels = [
-        {"subject": each.animal.subject, "group": each.animal.group} for each in results.cohort
-    ]
     truths, table = [], []
-    for label, animal_run in zip(labels, results.cohort, strict=True):
+    for animal_run in results.cohort:
         animal = animal_run.animal
+        label = {"subject": animal.subject, "group": animal.group}
         table.append(label | {k: float(f"{v:.4g}") for k, v in animal.covariates.items()})
         true = traits(animal.after) | animal.after.parameters
         true = {f"true {name}": true[name] for name in results.design.acting}

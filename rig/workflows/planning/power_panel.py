@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from analysis.pages import GREY, Content, LeftOut, legend, look, new_figure
+from analysis.pages import GREY, Content, LeftOut, facets, look
 from rig.workflows.planning.cohort import Group
 from rig.workflows.planning.experiment import Design, Results
 from rig.workflows.planning.power import ALPHA, STUDIES, Floats
@@ -33,25 +33,23 @@ def power_tables(results: Results) -> tuple[pd.DataFrame, pd.DataFrame]:
                 continue
             group, pair = groups[place], pools[[0, place]]
             name = f"{group.name} - {groups[0].name}"
-            stated = _stated(design, group, measure)
             curve = {"animals": _SIZES, "power": estimate[1:], "low": low[1:], "high": high[1:]}
             curves.append(pd.DataFrame(curve).assign(comparison=name, measure=measure))
-            needed = _enough(estimate[1:]), _enough(high[1:]), _enough(low[1:])
-            rows.append(
-                {
-                    "Comparison": name,
-                    "Measure": measure,
-                    "Stated": float(f"{stated:.3g}"),
-                    "Found": float(f"{np.diff(np.nanmean(pair, axis=1)).item():.3g}"),
-                    "SD": float(f"{math.sqrt(np.nanvar(pair, axis=1).mean()):.3g}"),
-                    "Animals": f"{group.animals} vs {groups[0].animals}",
-                    "Power": round(estimate[0], 2),
-                    "95% interval": f"{low[0]:.2f} to {high[0]:.2f}",
-                    "Each group, for 0.8": "{} ({} to {})".format(*needed)
-                    if len(set(needed)) > 1
-                    else needed[0],
-                }
-            )
+            needed, fewest, most = (_enough(each[1:]) for each in (estimate, high, low))
+            if fewest != most:
+                needed += f" ({fewest} to {most})"
+            row = {
+                "Comparison": name,
+                "Measure": measure,
+                "Stated": float(f"{_stated(design, group, measure):.3g}"),
+                "Found": float(f"{np.diff(np.nanmean(pair, axis=1)).item():.3g}"),
+                "SD": float(f"{math.sqrt(np.nanvar(pair, axis=1).mean()):.3g}"),
+                "Animals": f"{group.animals} vs {groups[0].animals}",
+                "Power": round(estimate[0], 2),
+                "95% interval": f"{low[0]:.2f} to {high[0]:.2f}",
+                "Each group, for 0.8": needed,
+            }
+            rows.append(row)
     if not rows:
         raise LeftOut("Too few animals have trials to compare. Raise the cap on sessions.")
     table = pd.DataFrame(rows)
@@ -88,9 +86,7 @@ def power_panel(results: Results) -> Content:
             f"{checks.sessions} of their sessions. Remove it for the planned study's own power."
         )
     if lost := sum(not each.measures for each in further):
-        warnings.append(
-            f"{lost} of {len(further)} animals gave no trials to test, and count as lost."
-        )
+        warnings.append(f"Lost, as they gave no trials to test: {lost} of {len(further)} animals.")
     animals = len(further) // len(results.pools)
     stopped = ""
     if animals < checks.power_animals:
@@ -116,11 +112,11 @@ def power_panel(results: Results) -> Content:
 
 
 def _draw(table: pd.DataFrame, curves: pd.DataFrame) -> Figure:
-    comparisons, names = curves.groupby("comparison", sort=False), list(table["Measure"].unique())
-    width_in = 5 if comparisons.ngroups > 1 else 8
-    figure, panes = new_figure(comparisons.ngroups, columns=2, width_in=width_in, height_in=3.6)
+    names = list(table["Measure"].unique())
+    width_in = 5 if table["Comparison"].nunique() > 1 else 8
+    figure, panes = facets(curves, "comparison", columns=2, width_in=width_in, height_in=3.6)
     stated = table.set_index(["Comparison", "Measure"])["Stated"].to_dict()
-    for axes, (comparison, own) in zip(panes, comparisons, strict=True):
+    for axes, comparison, own in panes:
         for measure, curve in own.groupby("measure", sort=False):
             style, shift = look(names.index(measure)), stated[comparison, measure]
             style |= {"linestyle": ":" if shift == 0 else "-", "markevery": 4, "markersize": 4}
@@ -130,5 +126,4 @@ def _draw(table: pd.DataFrame, curves: pd.DataFrame) -> Figure:
                 axes.fill_between(_SIZES, *band, color=style["color"], alpha=0.15, linewidth=0)
         axes.axhline(_WANTED_POWER, color=GREY, linewidth=0.8, linestyle="--")
         axes.set(xlabel="Animals in each group", ylabel="Power", ylim=(0, 1.03), title=comparison)
-    legend(figure)
     return figure

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from analysis.errors import InputError
-from analysis.pages import Content, legend, make_panel, new_figure, require, write_folder
+from analysis.pages import Content, make_panel, new_figure, require, write_folder
 
 TYPED = "=<b>$\\nope$ \u733f</b>"
 DATA = pd.DataFrame({"group": [TYPED], "mean": [0.5]})
@@ -13,7 +13,6 @@ DATA = pd.DataFrame({"group": [TYPED], "mean": [0.5]})
 def plot():
     figure, (axes,) = new_figure()
     axes.plot([0, 1], label=TYPED)
-    legend(figure)
     return Content(TYPED, figure, DATA, {"Means": DATA})
 
 

@@ -15,6 +15,7 @@ from analysis.studies import clarke
 from analysis.studies.clarke import behaviour, parameters, ranking, virtual
 from analysis.studies.clarke.cohort import ClarkeCohort, Estimates, Period, overview
 from analysis.studies.clarke.discriminations import AFTER, BEFORE, WHOLE
+from analysis.studies.lagged import lagged
 from rig.cli import app
 from tests.helpers.clarke_cohort import CONTROL, cohort, marmoset, study_of
 
@@ -124,7 +125,7 @@ def test_a_table_that_may_mean_something_else_is_questioned(small):
         return overview(ClarkeCohort(study_of(trials))).warning
 
     assert warning(small) == ""
-    assert "160 trials have a phase" in warning(
+    assert "160 trials with a phase" in warning(
         small.assign(phase=small["phase"].mask(small["block"] == 3, "recovery"))
     )
     assert "--stimuli named" in warning(by_hand().drop(columns=["left", "right"]))
@@ -147,7 +148,7 @@ def test_the_n_back_logit_agrees_with_an_ordinary_regression():
     past = pd.DataFrame({"outcome": chose_a * (2 * trials["rewarded"] - 1), "choice": chose_a})
     design = pd.concat([past.groupby(trials["block"]).shift(lag) for lag in (1, 2, 3)], axis=1)
     expected = sm.Logit((chose_a > 0).to_numpy(), design.fillna(0).to_numpy()).fit(disp=False).llf
-    signed = np.hstack([each[:, :3] for each in ranking.lagged(trials)])
+    signed = np.hstack([each[:, :3] for each in lagged(trials, "stimulus")])
     assert ranking.logit_loglik(signed) == pytest.approx(expected, abs=1e-3)
     assert ranking.logit_loglik(np.ones((500, 2))) == pytest.approx(0, abs=0.1)
 

@@ -127,9 +127,7 @@ def test_lag_weights_match_a_plain_logit_and_stay_within_blocks(planted):
         for lag in lags.LAGS
     ]
     expected = Logit(side > 0, np.column_stack(past)).fit(disp=False).params
-    found = lags.lag_weights(
-        side.to_numpy(), trials["rewarded"].to_numpy(), trials["run"].to_numpy()
-    )
+    found = lags.lag_weights(trials)
     assert found.ravel() == pytest.approx(expected.to_numpy(), abs=0.01)
     assert lags.exponential_fit(2 * np.exp(-lags.LAGS / 3)) == pytest.approx((2, 3), rel=0.01)
 

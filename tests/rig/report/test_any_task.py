@@ -62,7 +62,7 @@ def test_its_aborts_waits_lines_and_wires_have_their_own_names(session, record):
     assert quartiles["Trials"].to_dict() == {
         w: timed[f"{w}_rt_ms"].count() for w in ("look", "report")
     }
-    fluid = running.fluid(record).tables["Rewards"].set_index("Line")["mL"]
+    fluid = running.fluid(record).tables["Rewards"].set_index("Line")["Confirmed, mL"]
     paid = done.groupby(np.where(done["level"] > 2, "apple", "default"))["reward_ml"].sum()
     assert fluid.to_dict() == pytest.approx(paid.to_dict())
     wires = running.wires(record).tables
@@ -80,9 +80,9 @@ def test_columns_that_vary_are_drawn_and_times_are_not(session, record):
 
 
 def test_an_unseen_rectangular_window_is_drawn_as_such(record):
-    lines = {each.get_label(): each for each in pointer.gaze(record).figure.axes[1].lines}
-    x, y = lines["An unseen target's window"].get_data()
-    assert set(zip(x[:-1], y[:-1], strict=True)) == {(2, -2.5), (10, -2.5), (10, 2.5), (2, 2.5)}
+    (line,) = pointer.gaze(record).figure.axes[1].lines
+    _, unseen, _ = np.split(line.get_xydata(), np.flatnonzero(np.isnan(line.get_xdata())))
+    assert set(map(tuple, unseen[1:])) == {(2, -2.5), (10, -2.5), (10, 2.5), (2, 2.5)}
 
 
 def test_the_choice_curve_follows_a_place_that_pays_among_any_number_of_options(tmp_path):

@@ -55,7 +55,7 @@ def test_the_numbers_are_those_of_the_trial_table(session, record):
     better = first["left"].where(first["p_left"] > first["p_right"], first["right"])
     assert blocks["Best at first"].tolist() == better.tolist()
     assert behaviour.aborts(record).tables["By kind"]["Attempts"].sum() == len(trials(session)) - 12
-    fluid = running.fluid(record).tables["Rewards"].set_index("Source")["mL"]
+    fluid = running.fluid(record).tables["Rewards"].set_index("Source")["Confirmed, mL"]
     assert fluid.to_dict() == pytest.approx({"manual": 0.085, "earned": done["reward_ml"].sum()})
     assert fits.by_block(record).tables["After block 2"]["Trials"].tolist() == [12, 12]
 
@@ -121,7 +121,7 @@ def test_the_papers_own_protocol_has_no_departure_until_the_day_or_the_code_diff
     code, day = methods.departures(SessionData(second))
     assert "code" in code and "first session of the day" in day
     found = sections(write_report(second))
-    assert "<img" in found["touches"] and "<img" in found["history"]
+    assert "<img" in found["touches"]
 
 
 def test_a_task_is_judged_by_the_one_that_was_bundled_when_it_ran(session, tmp_path, monkeypatch):
@@ -177,10 +177,10 @@ def test_training_with_no_choices_and_three_options_are_reported(tmp_path):
     found = sections(
         write_report(virtual(tmp_path, "gaze-training", subject="t", time_limit_min=0.2))
     )
-    assert not {"choices", "performance", "history"} & set(found)
+    assert not {"choices", "performance"} & set(found)
     assert "free-juice" in found["methods"] and "<img" in found["fluid"]
     choices = behaviour.choices(SessionData(three_options(tmp_path))).tables["Blocks"]
-    assert choices.loc[0, ["Best at first", "Schedule, %"]].tolist() == ["b", "90/40/20"]
+    assert choices.iloc[0][["Best at first", "Schedule, %"]].tolist() == ["b", "90/40/20"]
 
 
 def test_a_real_animal_is_not_labelled_simulated_and_a_spoilt_fits_file_loses_only_the_fits(
