@@ -4,11 +4,10 @@ from analysis.fitting.by_group import fit
 from analysis.fitting.cells import fit_cells, predict_cells, with_cells
 from analysis.fitting.prediction import predict
 from analysis.fitting.settings import FitSettings
-from analysis.models.likelihood import Likelihood, likelihood
+from analysis.models.likelihood import likelihood
 
 __all__ = [
     "FitSettings",
-    "Likelihood",
     "fit",
     "fit_cells",
     "likelihood",

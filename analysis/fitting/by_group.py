@@ -10,18 +10,10 @@ import numpy as np
 import pandas as pd
 
 from analysis.errors import InputError
-from analysis.fitting.conditions import assign_folds, check_groups, encode_for_fit, model_for
-from analysis.fitting.group import GroupFitter, Row, columns_for
-from analysis.fitting.inputs import (
-    By,
-    by_columns,
-    compile_for,
-    fits_table,
-    split,
-    usable_models,
-    workers_for,
-)
-from analysis.fitting.settings import FitSettings
+from analysis.fitting import inputs
+from analysis.fitting.group import GroupFitter
+from analysis.fitting.inputs import By
+from analysis.fitting.settings import FitSettings, Row, columns_for
 from analysis.models import Model, Names, resolve
 from analysis.models.definition import base_name, refuse_unknown_parameters
 from analysis.models.history import ChoiceHistory
@@ -60,18 +52,18 @@ def fit(
         fits = analysis.fit(trials, "FeedbackRL", by="subject,session", intervals=True)
     """
     trials = tidy(trials)
-    history, settings = encode_for_fit(trials, resolve(model), FitSettings(**options))
-    models, notes = usable_models(model, history.why_unusable)
+    history, settings = inputs.encode_for_fit(trials, resolve(model), FitSettings(**options))
+    models, notes = inputs.usable_models(model, history.why_unusable)
     settings.check(models, history.graded)
-    keys, rows = split(trials, by_columns(trials, by, models))
-    notes += check_groups(history, list(keys.columns), rows)
+    keys, rows = inputs.split(trials, inputs.by_columns(trials, by, models))
+    notes += inputs.check_groups(history, list(keys.columns), rows)
     if not all(has_choice := [bool(history.scored[each].any()) for each in rows]):
         notes.append(f"Groups left out for having only forced trials: {has_choice.count(False):,}.")
         keys, rows = keys[has_choice], list(compress(rows, has_choice))
     if forced := np.count_nonzero(~history.scored):
         notes.append(f"Forced trials, which are learned from and not scored: {forced:,}.")
     parts = [history[each] for each in rows]
-    as_fitted = [model_for(each, settings, history) for each in models]
+    as_fitted = [inputs.model_for(each, settings, history) for each in models]
     if at is not None:
         if any(getattr(settings, name) for name in _FOR_SEARCHING):
             raise InputError(
@@ -82,23 +74,23 @@ def fit(
         groups = (GroupFitter(part, settings) for part in parts)
         scores = [[group.score(each, at) for each in models] for group in groups]
         columns = columns_for(as_fitted, replace(settings, intervals=False))
-        return fits_table(keys, scores, columns, notes)
+        return inputs.fits_table(keys, scores, columns, notes)
 
     if settings.folds:
         for part in parts:
-            assign_folds(part, settings.folds)  # to refuse before any work is done
-    compile_for(as_fitted, history)  # here, so that the workers find it in the cache
+            inputs.assign_folds(part, settings.folds)  # to refuse before any work is done
+    inputs.compile_for(as_fitted, history)  # here, so that the workers find it in the cache
     batches = _batches(models, settings) if len(rows) < _MANY_GROUPS else [models]
     results = map_work(
         partial(_fit_group, settings),
         [(part, batch) for part in parts for batch in batches],
         scheduler=scheduler,
         progress="Fitting" if progress else None,
-        **workers_for(jobs, len(trials), len(rows), as_fitted, settings),
+        **inputs.workers_for(jobs, len(trials), len(rows), as_fitted, settings),
     )
     done = [row for result in results for row in result]
     per_group = [done[i : i + len(models)] for i in range(0, len(done), len(models))]
-    return fits_table(keys, per_group, columns_for(as_fitted, settings), notes)
+    return inputs.fits_table(keys, per_group, columns_for(as_fitted, settings), notes)
 
 
 def _batches(models: Sequence[Model], settings: FitSettings) -> list[list[Model]]:

@@ -12,11 +12,10 @@ from numpy.typing import NDArray
 
 from analysis.arrays import Integers
 from analysis.errors import InputError
-from analysis.fitting.conditions import encode_for_fit
-from analysis.fitting.group import GroupFitter, Row, columns_for
-from analysis.fitting.inputs import compile_for, fits_table, split, usable_models, workers_for
+from analysis.fitting import inputs
+from analysis.fitting.group import GroupFitter
 from analysis.fitting.prediction import rows_of_model, settings_of, trace_columns, with_columns
-from analysis.fitting.settings import FitSettings
+from analysis.fitting.settings import FitSettings, Row, columns_for
 from analysis.models import Model, Name, Names, resolve, resolve_one
 from analysis.models.history import ChoiceHistory
 from analysis.parallel import map_work
@@ -139,34 +138,34 @@ def fit_cells(
     scored. The other arguments and the columns are those of `fit`.
     """
     trials = with_cells(trials)
-    history, settings = encode_for_fit(trials, resolve(model), FitSettings(**options))
+    history, settings = inputs.encode_for_fit(trials, resolve(model), FitSettings(**options))
     if settings.vary or settings.folds:
         raise InputError("--cells makes its own groups. Leave out --vary and --folds, or --cells.")
     if phases and (reason := why_no_reversal(history)):
         raise InputError(f"Phases cannot be told apart: {reason}. Use --cells schedules.")
-    models, notes = usable_models(model, partial(_why_unusable, history, phases))
+    models, notes = inputs.usable_models(model, partial(_why_unusable, history, phases))
     settings.check(models, history.graded)
     if not trials["full_block"].any():
         raise InputError(
             "No block is complete, and the paper's fits leave short blocks out. "
             "Fit by subject,session instead."
         )
-    keys, rows = split(trials, SESSION)
+    keys, rows = inputs.split(trials, SESSION)
     sessions = _sessions(trials, history, rows, phases)
     if short := sum(len(np.unique(s.history.block[s.schedule == ""])) for s in sessions):
         notes.append(f"Blocks left out for being short: {short:,}.")
     if (trials["schedule"] == "unknown").any():
         notes.append("Blocks with no reward probabilities count as one schedule, 'unknown'.")
-    compile_for(models, history)
+    inputs.compile_for(models, history)
     results = map_work(
         partial(_fit_session, models, settings),
         sessions,
         scheduler=scheduler,
         progress="Fitting" if progress else None,
-        **workers_for(jobs, 2 * len(trials), 6 * len(sessions), models, settings),
+        **inputs.workers_for(jobs, 2 * len(trials), 6 * len(sessions), models, settings),
     )
     columns = columns_for([model.fixing(settings.fix) for model in models], settings)
-    return fits_table(keys, results, ["schedule", "phase", *columns], notes)
+    return inputs.fits_table(keys, results, ["schedule", "phase", *columns], notes)
 
 
 def _fit_session(models: Sequence[Model], settings: FitSettings, session: _Session) -> list[Row]:
@@ -189,11 +188,13 @@ def predict_cells(
     trials = with_cells(trials)
     model = resolve_one(model)
     own = rows_of_model(fits, model)
-    history, settings = encode_for_fit(trials, [model], settings_of(own, start_value, carry_over))
+    settings = settings_of(own, start_value, carry_over)
+    history, settings = inputs.encode_for_fit(trials, [model], settings)
     known: defaultdict[Any, dict[Any, Row]] = defaultdict(dict)
     for fit in own.to_dict("records"):
-        known[str(fit["subject"]), str(fit["session"])][str(fit["schedule"]), fit["phase"]] = fit
-    keys, rows = split(trials, SESSION)
+        subject, number, schedule = (str(fit[name]) for name in (*SESSION, "schedule"))
+        known[subject, number][schedule, fit["phase"]] = fit
+    keys, rows = inputs.split(trials, SESSION)
     sessions = _sessions(trials, history, rows, phases=not (own["phase"] == WHOLE).any())
     traces = []
     for key, at, session in zip(keys.astype(str).to_numpy(), rows, sessions, strict=True):

@@ -7,17 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from analysis.fitting.conditions import assign_folds, model_for
+from analysis.fitting.inputs import assign_folds, model_for
 from analysis.fitting.profile import Profile
 from analysis.fitting.search import Search
-from analysis.fitting.settings import FitSettings
+from analysis.fitting.settings import FitSettings, Row
 from analysis.models import Model, Parameter, contained_in
 from analysis.models.definition import base_name
 from analysis.models.history import ChoiceHistory
 from analysis.models.likelihood import Likelihood
 from analysis.models.steps import StepTable
-
-Row = dict[str, Any]
 
 AT_BOUND = "at a bound"
 REPEATS_PRIOR = "only repeats the prior"
@@ -142,25 +140,6 @@ def values_of(model: Model, parameters: Mapping[str, float]) -> list[float]:
     """The model's values, where one given as `alpha` serves for each `alpha[level]` that is not."""
     spread = {n: parameters[base_name(n)] for n in model.parameters if base_name(n) in parameters}
     return model.values(spread | dict(parameters))
-
-
-def columns_for(models: Sequence[Model], settings: FitSettings) -> list[str]:
-    """The columns of a table of fits, after those that name the group."""
-    estimates: dict[str, tuple[str, ...]] = {}
-    ends = ("", "_low", "_high") if settings.intervals else ("",)
-    for model in models:
-        estimates |= dict.fromkeys(model.parameters, ends)
-        estimates |= dict.fromkeys(model.fixed, ("",))
-    extras = {
-        "p_equal": settings.vary,
-        "heldout_loglik": settings.folds,
-        "settings": settings.for_predicting(),
-    }
-    return [
-        *("model", "method", "n_trials", "loglik", "bic"),
-        *(name + end for name, ends in estimates.items() for end in ends),
-        *("n_parameters", "flags", *(name for name, wanted in extras.items() if wanted)),
-    ]
 
 
 def _is_at_bound(value: float, parameter: Parameter) -> bool:

@@ -15,10 +15,8 @@ from matplotlib.ticker import MaxNLocator
 
 from analysis.fitting.by_group import fit, group_columns
 from analysis.fitting.choice_curves import choice_curves
-from analysis.fitting.conditions import encode_for_fit, model_for
-from analysis.fitting.group import Row
-from analysis.fitting.inputs import split
-from analysis.fitting.settings import FitSettings
+from analysis.fitting.inputs import encode_for_fit, model_for, split
+from analysis.fitting.settings import FitSettings, Row
 from analysis.fitting.simulation import GroupDesign, reward_chances
 from analysis.models import Model, Names, resolve
 from analysis.pages import (

@@ -15,10 +15,9 @@ import pandas as pd
 from analysis.arrays import Integers
 from analysis.errors import InputError
 from analysis.fitting.by_group import group_columns
-from analysis.fitting.conditions import encode_for_fit, model_for
-from analysis.fitting.group import GroupFitter, columns_for, values_of
-from analysis.fitting.inputs import by_columns, split, usable_models
-from analysis.fitting.settings import FitSettings
+from analysis.fitting.group import GroupFitter, values_of
+from analysis.fitting.inputs import by_columns, encode_for_fit, model_for, split, usable_models
+from analysis.fitting.settings import FitSettings, columns_for
 from analysis.models import Model, Name, resolve_one
 from analysis.models.definition import base_name, refuse_unknown_parameters
 from analysis.models.history import SIDES, ChoiceHistory, level_name

@@ -1,13 +1,16 @@
-"""The options of a fit, and the bounds and priors that they give each parameter."""
+"""The options of a fit, the bounds and priors that they give, and the columns of its result."""
 
 import json
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from analysis.errors import InputError
 from analysis.models import Model, Parameter, Prior
 from analysis.models.definition import base_name, refuse_unknown_parameters
+
+Row = dict[str, Any]  # of a table of fits
 
 # Where the search stops when a parameter has no upper bound. A prior keeps a MAP well short of it.
 _OPEN_HIGH = {"ml": 100.0, "map": 1e4}
@@ -104,3 +107,22 @@ class FitSettings:
                 )
             parameters[full_name] = Parameter(float(low), float(high), prior)
         return parameters
+
+
+def columns_for(models: Sequence[Model], settings: FitSettings) -> list[str]:
+    """The columns of a table of fits, after those that name the group."""
+    estimates: dict[str, tuple[str, ...]] = {}
+    ends = ("", "_low", "_high") if settings.intervals else ("",)
+    for model in models:
+        estimates |= dict.fromkeys(model.parameters, ends)
+        estimates |= dict.fromkeys(model.fixed, ("",))
+    extras = {
+        "p_equal": settings.vary,
+        "heldout_loglik": settings.folds,
+        "settings": settings.for_predicting(),
+    }
+    return [
+        *("model", "method", "n_trials", "loglik", "bic"),
+        *(name + end for name, ends in estimates.items() for end in ends),
+        *("n_parameters", "flags", *(name for name, wanted in extras.items() if wanted)),
+    ]

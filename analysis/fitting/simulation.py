@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 
 from analysis.arrays import Floats, Integers
-from analysis.fitting.conditions import model_for
-from analysis.fitting.group import GroupFitter, Row
+from analysis.fitting.group import GroupFitter
+from analysis.fitting.inputs import model_for
 from analysis.fitting.search import Space
-from analysis.fitting.settings import FitSettings
+from analysis.fitting.settings import FitSettings, Row
 from analysis.models import Model
 from analysis.models.history import SIDES, ChoiceHistory, changes
 from analysis.models.interpreter import Interpreted

@@ -14,11 +14,11 @@ and its link is the logit (or the log) of that.
 import functools
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import numba
 import numpy as np
+from scipy import optimize, special
 
 from analysis.arrays import Floats, Integers
 from analysis.fitting.descent import call_kernel, shared
@@ -27,6 +27,9 @@ from analysis.models.likelihood import Likelihood
 
 SD_SCALE = 5.0  # of the paper's half-Cauchy prior on an SD
 SD_SHARE = 0.2  # of the range: the scale of the half-normal prior that takes its place
+OPEN_RANGE = 100.0  # where a flat prior with no upper bound ends, so that it is a distribution
+_FARTHEST_LINK = 7.0
+_VAGUE_PRECISION = 0.3
 _NO_KERNELS = np.empty((0, 5), np.int64)
 _WIDEST_MEAN = 1.4  # about the SD of a group mean's link when only its prior holds it
 
@@ -37,7 +40,6 @@ _FLAT_SD = 0.5
 _HURRY, _VALLEY = 1.0, 0.7
 
 
-@dataclass(frozen=True)
 class Density:
     """The log density, up to a constant, and its gradient, as a function of a position.
 
@@ -45,14 +47,20 @@ class Density:
     group's mean, then each subject's value.
     """
 
-    likelihoods: list[Likelihood]  # by subject
-    group_of: Integers  # by subject
-    ranges: Floats  # by parameter: low, high, the prior's four coefficients, and 1 for a scaled SD
-    guesses: Floats  # by parameter, then group and subject: a link and its precision
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return len(self.ranges), 1 + self.guesses.shape[1]
+    def __init__(
+        self, likelihoods: list[Likelihood], group_of: Integers, ranges: Floats, fitted: Floats
+    ) -> None:
+        """`likelihoods`, `group_of` and `fitted`, each one's own fit, are by subject. `ranges` is
+        by parameter: low, high, the prior's four coefficients, and 1 for a scaled SD."""
+        self.likelihoods, self.group_of, self.ranges = likelihoods, group_of, ranges
+        own = [_laplace(each, ranges, x) for each, x in zip(likelihoods, fitted, strict=True)]
+        links, precisions = np.stack(own, axis=2)
+        members = group_of[:, None] == np.arange(group_of.max() + 1)
+        totals = precisions @ members
+        groups = np.stack([(links * precisions) @ members / totals, totals], axis=2)
+        # By parameter, then group and subject: a link and its precision.
+        self.guesses = np.concatenate([groups, np.stack([links, precisions], axis=2)], axis=1)
+        self.shape = len(ranges), 1 + self.guesses.shape[1]
 
     def __call__(self, position: Floats) -> tuple[float, Floats]:
         log_p, _, gradient = self._at(position, self._kernels)
@@ -74,6 +82,29 @@ class Density:
     def _at(self, position: Floats, kernels: Integers) -> tuple[float, Floats, Floats]:
         rows = position.reshape(self.shape)
         return _compiled(rows, self.ranges, self.guesses, self.group_of, kernels)
+
+
+def _laplace(likelihood: Likelihood, ranges: Floats, fitted: Floats) -> Floats:
+    """The peak of one subject's links under a vague prior, and each link's precision there."""
+    low, bounded = ranges[:, 0], np.isfinite(ranges[:, 1])
+    width = np.where(bounded, ranges[:, 1] - low, 1.0)
+
+    def cost(links: Floats) -> tuple[float, Floats]:
+        share = np.where(bounded, special.expit(links), np.exp(links))
+        loglik, slope = likelihood(low + width * share)
+        slope = slope * width * share * (1 - bounded * share)
+        pull = _VAGUE_PRECISION * links
+        return float(pull @ links) / 2 - loglik, pull - slope
+
+    share = np.clip((fitted - low) / width, 0.01, np.where(bounded, 0.99, OPEN_RANGE))
+    start = np.log(share / (1 - bounded * share))
+    bounds = [(-_FARTHEST_LINK, _FARTHEST_LINK)] * len(start)
+    peak = optimize.minimize(cost, start, jac=True, method="L-BFGS-B", bounds=bounds).x
+    steps = 1e-2 * np.eye(len(peak))
+    hessian = np.nan_to_num([(cost(peak + h)[1] - cost(peak - h)[1]) / 2e-2 for h in steps])
+    curvatures, axes = np.linalg.eigh((hessian + hessian.T) / 2)
+    variances = axes**2 @ (1 / np.maximum(curvatures, _VAGUE_PRECISION))
+    return np.stack([peak, 1 / variances])
 
 
 @shared

@@ -2,22 +2,20 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from analysis.arrays import Floats
 from analysis.errors import InputError
-from analysis.fitting.conditions import encode_for_fit, model_for
 from analysis.fitting.group import GroupFitter
-from analysis.fitting.inputs import usable_models
+from analysis.fitting.inputs import encode_for_fit, model_for, usable_models
 from analysis.fitting.settings import FitSettings
-from analysis.hierarchical.density import Density
-from analysis.hierarchical.guesses import OPEN_RANGE, build_density
+from analysis.hierarchical.density import OPEN_RANGE, Density
 from analysis.hierarchical.posterior import Posterior, import_quietly, named_draws
 from analysis.models import Model, Name, resolve_one
 from analysis.models.definition import base_name
@@ -32,8 +30,7 @@ CHAINS = 4
 _FEWEST_DRAWS, _MOST_DRAWS = 20, 100_000
 
 
-@dataclass(frozen=True)
-class Effort:
+class Effort(NamedTuple):
     draws: int  # per chain
     target_accept: float = 0.92
 
@@ -146,7 +143,7 @@ def density_of(
     likelihoods = [group.likelihood(model) for group in groups]
     group_of = pd.factorize(membership)[0].astype(np.int64)
     fitted = fits[list(map(base_name, model.parameters))].to_numpy(float)
-    return build_density(likelihoods, group_of, np.array(ranges), fitted)
+    return Density(likelihoods, group_of, np.array(ranges), fitted)
 
 
 def _membership(trials: pd.DataFrame, groups: "Mapping[Any, str] | pd.Series | None") -> pd.Series:
@@ -164,7 +161,7 @@ def _membership(trials: pd.DataFrame, groups: "Mapping[Any, str] | pd.Series | N
 def _chain(density: Density, effort: Effort, seed: int) -> tuple[Floats, int]:
     """One chain's draws and its divergences. A chain to a process, since the density is Python."""
     nutpie = import_quietly("nutpie")
-    size = density.shape[0] * density.shape[1]
+    size = math.prod(density.shape)
     compiled = import_quietly("nutpie.compiled_pyfunc").from_pyfunc(
         size,
         lambda: density,

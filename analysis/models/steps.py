@@ -89,21 +89,15 @@ class StepTable:
                 names = np.array([as_number(parse_cell(label)) for label in history.labels])
                 return names.take(self._of_option(history.label, column))
             case ("option", name, column) if model.evidence:
-                by_option = self._evidence(model.evidence)[model.evidence.names.index(name)]
-                return self._of_option(by_option, column)
+                if (evidence := model.evidence) not in self._known:
+                    past = (history.offered, history.chosen, history.reward, history.opens_block)
+                    self._known[evidence] = evidence.of(*past)
+                return self._of_option(self._known[evidence][evidence.names.index(name)], column)
             case ("level", column, level):
                 codes, levels = history.levels(column)
                 return codes == (levels.index(level) if level in levels else -1)
         codes, cells = self.cells(what[1], model)
         return np.array([as_number(cell) for cell in cells]).take(codes)
-
-    def _evidence(self, evidence: type[Evidence]) -> Floats:
-        if evidence not in self._known:
-            past = self.history
-            self._known[evidence] = evidence.of(
-                past.offered, past.chosen, past.reward, past.opens_block
-            )
-        return self._known[evidence]
 
     def cells(self, column: str, model: Model) -> tuple[Integers, list[float | str]]:
         """The different cells of a column that a model reads, and which one each trial has."""

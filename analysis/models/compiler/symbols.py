@@ -3,7 +3,7 @@
 import hashlib
 import math
 import numbers
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial, reduce
 from typing import Any
 
@@ -124,12 +124,8 @@ class Symbol:
         return partial(_MATH[name], self)
 
 
-def _tape(values: Iterable[Any]) -> Tape:
-    return next(value.tape for value in values if isinstance(value, Symbol))
-
-
 def _call(name: str, *operands: Any) -> Symbol:
-    tape = _tape(operands)
+    tape = next(each.tape for each in operands if isinstance(each, Symbol))
     nodes = [tape.lift(each) for each in operands]
     tape.calculated_with.update(nodes)
     return Symbol(tape, tape.node(name, *nodes))
