@@ -6,7 +6,6 @@ Python allows them, so without a refusal another model would be fitted than the 
 import ast
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 from analysis.errors import InputError
@@ -37,7 +36,7 @@ class Comparison(NamedTuple):
         if isinstance(self.constant, str):
             never = self.constant not in words and self.constant.lower() in map(str.lower, words)
         else:
-            never = bool(words) and all(cell in words or cell != cell for cell in cells)
+            never = bool(words) and all(isinstance(cell, str) or cell != cell for cell in cells)
         if never:
             raise self.refusal(path, words)
 
@@ -58,19 +57,38 @@ def _with_constants(tree: ast.AST, names: Mapping[str, Any]) -> Iterator[tuple[i
     """The line, text and constant of each expression that a function compares with one."""
     for function in (node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)):
         nodes = list(ast.walk(function))
-        stored = [n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)]
-        assigned = {ast.unparse(n.targets[0]): n.value for n in nodes if isinstance(n, ast.Assign)}
-        # A variable that is set just once stands for its value.
-        meaning = {name: value for name, value in assigned.items() if stored.count(name) == 1}
-        local = {*stored, *(n.arg for n in nodes if isinstance(n, ast.arg))}
+        local = [n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)]
+        local += [n.arg for n in nodes if isinstance(n, ast.arg)]
         outer = {name: value for name, value in names.items() if name not in local}
-        for node in (node for node in nodes if isinstance(node, ast.Compare)):
-            sides = [meaning.get(ast.unparse(x), x) for x in (node.left, node.comparators[0])]
-            for field, other in (sides, sides[::-1]):
-                if isinstance(node.ops[0], ast.In | ast.NotIn) and not hasattr(other, "elts"):
-                    continue  # it may be a search within a text
-                for text in map(ast.unparse, getattr(other, "elts", [other])):
-                    with suppress(ValueError):  # it is no constant
-                        constant = outer[text] if text in outer else ast.literal_eval(text)
-                        if isinstance(constant, str | int | float):
-                            yield node.lineno, ast.unparse(field), constant
+        # A variable that is set just once stands for its value.
+        assigned = {ast.unparse(n.targets[0]): n.value for n in nodes if isinstance(n, ast.Assign)}
+        meaning = {name: value for name, value in assigned.items() if local.count(name) == 1}
+        for pair in (pair for node in nodes for pair in _compared(node)):
+            field, other = (meaning.get(ast.unparse(side), side) for side in pair)
+            for constant in _constants(other, outer):
+                yield pair[1].lineno, ast.unparse(field), constant
+
+
+def _compared(node: ast.AST) -> list[tuple[ast.expr, ast.expr]]:
+    """Each expression that a node compares, and with what."""
+    if isinstance(node, ast.Match):
+        patterns = (each for case in node.cases for each in ast.walk(case.pattern))
+        return [(node.subject, x.value) for x in patterns if isinstance(x, ast.MatchValue)]
+    if not isinstance(node, ast.Compare):
+        return []
+    left, right = node.left, node.comparators[0]
+    if isinstance(node.ops[0], ast.In | ast.NotIn):  # which, in a text, looks for a part of it
+        return [] if isinstance(right, ast.Constant) else [(left, right)]
+    return [(left, right), (right, left)]
+
+
+def _constants(expression: ast.expr, names: dict[str, Any]) -> list[Any]:
+    """The words or numbers that an expression stands for, if it is constant."""
+    if any(isinstance(node, ast.Call) for node in ast.walk(expression)):
+        return []
+    try:
+        value = eval(ast.unparse(expression), names)
+    except Exception:  # it needs a local variable
+        return []
+    values = value if isinstance(value, tuple | list | set) else [value]
+    return [each for each in values if isinstance(each, str | int | float)]

@@ -4,7 +4,7 @@ import ctypes
 import functools
 import threading
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -27,19 +27,15 @@ from analysis.table import tidy
 _DIFFERS = "its compiled code does not give the likelihood that its Python does"
 
 
-class Kernel(NamedTuple):
+class Kernel:
     """A compiled function, and the arguments that stay the same: see `compiler.llvm`."""
 
-    run: Any
-    steps: Any
-    inputs: Floats
-    state_size: int
-
-    @property
-    def addresses(self) -> tuple[int, ...]:
-        """The kernel as compiled code takes it, valid in this process for as long as it lives."""
-        run, steps = ctypes.cast(self.run, ctypes.c_void_p).value or 0, self.steps
-        return run, len(steps), steps.ctypes.data, self.inputs.ctypes.data, self.state_size
+    def __init__(self, run: Any, steps: Any, inputs: Floats, state_size: int) -> None:
+        self.run, self.state_size = run, state_size
+        self._arrays = steps, inputs  # kept alive, since only their addresses are passed
+        self._fixed = len(steps), steps.ctypes.data, inputs.ctypes.data
+        # The kernel as compiled code takes it, which holds only in this process.
+        self.addresses = (ctypes.cast(run, ctypes.c_void_p).value or 0, *self._fixed, state_size)
 
     def __call__(self, values: Values, sums: int, shown: Floats | None = None) -> Floats:
         """The sums by lane, at one set of parameters or at one for each lane."""
@@ -48,11 +44,8 @@ class Kernel(NamedTuple):
         room[:count].T[:] = values
         at = room.ctypes.data
         size = 8 * LANES
-        self.run(
-            *(at, at + count * size, len(self.steps), self.steps.ctypes.data),
-            *(self.inputs.ctypes.data, at + (count + sums) * size),
-            None if shown is None else shown.ctypes.data,
-        )
+        shown_at = None if shown is None else shown.ctypes.data
+        self.run(at, at + count * size, *self._fixed, at + (count + sums) * size, shown_at)
         return room[count : count + sums].copy()
 
 

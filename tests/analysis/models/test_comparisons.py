@@ -44,6 +44,7 @@ def model_file(folder, test):
         ("trial.outcome is True", OUTCOMES),
         ("trial.outcome == -1", OUTCOMES),
         ("result == WON", OUTCOMES),
+        ("result not in (WON, 'reward')", OUTCOMES),
         ("trial.outcome in ('reward', 'punished')", OUTCOMES),
         ("trial.outcome == 'win' and len(f'{p.alpha}')", OUTCOMES),
         ("trial.side == 'L'", "'left', 'centre', 'right'"),
@@ -83,7 +84,14 @@ def test_what_a_column_of_text_cannot_hold_is_refused(tmp_path, test, words):
         "trial.cue in ('on', 'flashing')",  # a condition that this animal has not had yet
         "trial.dose == 3 or trial.delay == 1",
         "is_cued(trial)",
+        "'rew' in trial.outcome or trial.outcome in 'reward none'",
     ],
 )
 def test_a_comparison_that_can_be_true_is_fitted(tmp_path, test):
     assert analysis.fit(TABLE, model_file(tmp_path, test), at=AT)["loglik"][0] < 0
+
+
+def test_a_case_that_never_matches_is_refused(tmp_path):
+    test = "reward:\n        match result:\n            case 'none' | 0: return\n    else"
+    with pytest.raises(InputError, match=f"line 17: outcome is never 0.*{OUTCOMES}"):
+        analysis.fit(TABLE, model_file(tmp_path, test))
