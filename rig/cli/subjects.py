@@ -140,7 +140,7 @@ def weigh(
 def give(
     animal: SignedAnimal,
     confirm: Confirm,
-    ml: str | None = argument("ML", "Millilitres.", None),
+    ml: str | None = argument("ML", "Millilitres, or `free` for --free-water.", None),
     free_water: bool = option("--free-water", "It could drink at will that day.", False),
     date: str | None = _DATE,
     note: str = _NOTE,
@@ -150,6 +150,8 @@ def give(
 
     if (ml is not None) == free_water:
         raise UserError("Give either the millilitres or --free-water.")
+    if ml and ml.strip().lower() in ("free", "free water"):
+        ml = None
     entries.enter(animal, "give", ml, date, note, confirm)
     _report(animal)
 
@@ -158,7 +160,7 @@ def correct(
     animal: SignedAnimal,
     confirm: Confirm,
     entry: int = argument("ENTRY", "Its number in `subject show`."),
-    amount: str | None = argument("AMOUNT", "The right kg or mL.", None),
+    amount: str | None = argument("AMOUNT", "The right kg or mL, or `cancel` for --cancel.", None),
     cancel: bool = option("--cancel", "It never happened.", False),
     date: str | None = option("--date DATE", "The right day."),
     note: str = _NOTE,
@@ -166,13 +168,15 @@ def correct(
     """Correct or cancel a weight or a top-up. The wrong entry stays on record."""
     from rig.subjects import entries
 
-    changes = amount is not None or date is not None
+    if amount and amount.lower() == "cancel":
+        amount, cancel = None, True
+    changes = bool(amount) or date is not None
     if changes if cancel else not (changes or note):
         raise UserError("Give either the right amount or --date, or else --cancel.")
     if cancel:
         was = entries.cancel(animal, entry, note)
     else:
-        was = entries.correct(animal, entry, amount, date, note, confirm)
+        was = entries.correct(animal, entry, amount or None, date, note, confirm)
     print(f"Entry {entry} ({was}) no longer counts.")
     _report(animal)
 

@@ -118,7 +118,7 @@ class Tile(Card):
 class Banner(QFrame):
     """Lines across the window, which take no room while there are none."""
 
-    def __init__(self, style: str, *answers: QPushButton) -> None:
+    def __init__(self, style: str, *answers: QWidget) -> None:
         super().__init__()
         self.setObjectName(style)
         self.text = wrapping()

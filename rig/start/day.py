@@ -7,28 +7,20 @@ from pathlib import Path
 
 from PyQt6.QtCore import QUrl
 from PyQt6.QtGui import QDesktopServices
-from PyQt6.QtWidgets import (
-    QComboBox,
-    QHBoxLayout,
-    QLabel,
-    QLineEdit,
-    QPushButton,
-    QVBoxLayout,
-    QWidget,
-)
+from PyQt6.QtWidgets import QHBoxLayout, QLabel, QLayout, QLineEdit, QVBoxLayout, QWidget
 
 from rig.config.files import protocol_called
-from rig.console.widgets import Card, button, fill, label, set_text
+from rig.console.widgets import Card, button, fill, label, set_text, wrapping
 from rig.start.command import RunningCommand
 from rig.start.lab import AnimalToday, Lab
-from rig.start.panes import Findings, Form, as_arguments, paragraph
-from rig.start.runner import RECORDS, Runner, Then
+from rig.start.panes import Choice, Fields, Findings, Form, Then, on_success
+from rig.start.runner import RECORDS, Runner
 from rig.subjects.ledger import rounded_up
 from rig.subjects.registry import wall_clock
 
 _FLUSH_S, _DROP_ML = 10, 0.1
 _SIGNED = ("weigh", "give", "correct")
-_DETAILS = {
+DETAILS = {
     "--minimum-ml-per-kg": ("Daily minimum, mL/kg", "From your approved protocol"),
     "--max-weight-loss-percent": ("Weight-loss limit, %", "From your approved protocol"),
     "--baseline-weight-kg": ("Baseline weight, kg", "If it is not the first weighing"),
@@ -55,11 +47,7 @@ def _named(text: str, field: QWidget) -> tuple[QLabel, tuple[QWidget, int]]:
 
 
 def _open_page(page: Path) -> Then:
-    def show(command: RunningCommand) -> None:
-        if command.exit_code == 0:
-            QDesktopServices.openUrl(QUrl.fromLocalFile(str(page)))
-
-    return show
+    return on_success(partial(QDesktopServices.openUrl, QUrl.fromLocalFile(str(page))))
 
 
 class DayPanel(QWidget):
@@ -69,38 +57,51 @@ class DayPanel(QWidget):
         super().__init__()
         self._lab, self._runner = lab, runner
         self._chosen: AnimalToday | None = None
-        self._checks: dict[tuple[Path, Path], str] = {}
+        self._checks: dict[tuple[object, ...], str] = {}
         self.person = QLineEdit(getpass.getuser())
         self.person.setFixedWidth(160)
-        self._name, self._attention = label("", "title", shrinks=True), paragraph()
-        self._summary = paragraph()
+        self._name, self._attention = label("", "title", shrinks=True), wrapping()
+        self._summary = wrapping()
         self._weight, self._top_up = QLineEdit(), QLineEdit()
-        self._rig, self._protocol, self._month = QComboBox(), QComboBox(), QComboBox()
+        self._rig, self._protocol, self._month = Choice(), Choice(), Choice()
         self._protocol.addItems(lab.protocols)
         self._protocol.setPlaceholderText("Choose one")
         self._protocol.setMaxVisibleItems(25)
         self._protocol.setCurrentIndex(-1)
-        self._rig.currentIndexChanged.connect(self._show_check)
+        for choice in (self._rig, self._protocol):
+            choice.activated.connect(self._show_check)
         today = wall_clock()
         months = (divmod(12 * today.year + today.month - 1 - back, 12) for back in range(24))
         self._month.addItems(f"{year}-{month + 1:02}" for year, month in months)
         self._findings = Findings(self._remedies)
-        column = fill(QVBoxLayout(self), self._morning(), (self._before(), 1), tight=True)
-        column.addWidget(self._after())
+        fill(QVBoxLayout(self), self._morning(), (self._before(), 1), self._after(), tight=True)
         self.put(None)
+
+    def _entry(self, name: str, verb: str, title: str, field: QLineEdit) -> QLayout:
+        """A field whose amount is recorded by `subject VERB`, and cleared once it has been."""
+
+        def enter() -> None:
+            def clear_if_unchanged() -> None:
+                if self._chosen and self._chosen.subject == subject and field.text() == typed:
+                    field.clear()
+
+            subject = self._animal.subject
+            if typed := field.text():
+                self._subject(title, verb, "--", typed, then=on_success(clear_if_unchanged))
+
+        field.returnPressed.connect(enter)
+        return fill(QHBoxLayout(), *_named(name, field), button("Record", enter))
 
     def _morning(self) -> Card:
         card = Card("Morning")
-        weigh = partial(self._enter, "weigh", self._weight)
-        self._weight.returnPressed.connect(weigh)
         self._weight.setPlaceholderText("As in 8.2, or 350g")
         ledger = button("&Ledger", lambda: self._subject("The ledger", "show"), "small")
-        details = partial(self._form, "Change details", "set", _DETAILS | _PLACE)
+        details = partial(self._form, "Change details", "set", DETAILS | _PLACE)
         correct = partial(self._form, "Correct an entry", "correct", _CORRECTION)
         fill(card.top, ledger, button("Correct", correct, "small"))
         card.top.addWidget(button("&Details", details, "small"))
-        row = fill(QHBoxLayout(), *_named("&Weight, kg", self._weight), button("Record", weigh))
-        fill(card.body, self._name, self._attention, row)
+        weight = self._entry("&Weight, kg", "weigh", "A weight", self._weight)
+        fill(card.body, self._name, self._attention, weight)
         return card
 
     def _before(self) -> Card:
@@ -109,8 +110,8 @@ class DayPanel(QWidget):
         fill(choices, *_named("&Protocol", self._protocol))
         self._tools = [
             button("&Check", self._check),
-            button("&Flush", partial(self._valve, "Flush", f"--flush={_FLUSH_S}")),
-            button("Test drop", partial(self._valve, "Test drop", f"--drop={_DROP_ML}")),
+            button("&Flush", self._flush),
+            button("Test drop", self._drop),
             button("Calibrate &valve", partial(self._calibrate, "valve")),
             button("Calibrate &eye", partial(self._calibrate, "eye")),
         ]
@@ -123,10 +124,7 @@ class DayPanel(QWidget):
 
     def _after(self) -> Card:
         card = Card("After the session")
-        give = partial(self._enter, "give", self._top_up)
-        self._top_up.returnPressed.connect(give)
-        row = fill(QHBoxLayout(), *_named("&Top-up given, mL", self._top_up))
-        row.addWidget(button("Record", give))
+        row = self._entry("&Top-up given, mL", "give", "A top-up", self._top_up)
         self._pages = button("&Report", self._report), button("Play &back", self._view)
         sheet = button("&Month's sheet", self._sheet)
         fill(card.body, self._summary, row, fill(QHBoxLayout(), *self._pages, sheet, self._month))
@@ -151,6 +149,7 @@ class DayPanel(QWidget):
                     self._rig.setCurrentText(path.stem)
             file = protocol_called(last.protocol, self._lab.protocols.values()) if last else None
             self._protocol.setCurrentIndex(self._protocol.findText(file.stem) if file else -1)
+            self._show_check()
         attention = " ".join(each.text for each in animal.attention)
         set_text(self._attention, attention or "Nothing needs attention.", animal.colour)
         self._summary.setText(animal.last_in_words())
@@ -169,106 +168,67 @@ class DayPanel(QWidget):
         self._resume.setVisible(bool(idle and animal and animal.unfinished))
         self._resume.setEnabled(not taken)
         for each in self._pages:
-            each.setEnabled(idle and self._last_folder() is not None)
+            each.setEnabled(bool(idle and animal and animal.last_folder))
 
     @property
     def _animal(self) -> AnimalToday:
         assert self._chosen, "the panel is disabled without one"
         return self._chosen
 
-    def _last_folder(self) -> Path | None:
-        animal = self._animal
-        return animal.ledger.history.folder(animal.last) if animal.ledger and animal.last else None
-
-    def _subject_arguments(self, verb: str, *options: str) -> list[str]:
+    def _subject_arguments(self, verb: str) -> list[str]:
         subject = self._animal.subject
-        by = [f"--by={self.person.text()}"] if verb in _SIGNED and self.person.text() else []
-        return ["subject", verb, f"--data={subject.folder.parents[1]}", *by, subject.id, *options]
+        by = [f"--by={self.person.text()}"] if verb in _SIGNED else []
+        return ["subject", verb, f"--data={subject.folder.parents[1]}", *by, subject.id]
 
-    def _subject(self, title: str, verb: str, *options: str, then: Then = lambda _: None) -> None:
-        arguments = self._subject_arguments(verb, *options)
+    def _subject(self, title: str, verb: str, *options: str, then: Then | None = None) -> None:
+        arguments = [*self._subject_arguments(verb), *options]
         self._runner.run(RECORDS, f"{title} for {self._animal.subject.id}", arguments, then)
 
-    def _enter(self, verb: str, field: QLineEdit) -> None:
-        def clear_if_recorded(command: RunningCommand) -> None:
-            same = self._chosen and self._chosen.subject == subject and field.text() == typed
-            if same and command.exit_code == 0:
-                field.clear()
+    def _form(self, title: str, verb: str, fields: Fields) -> None:
+        Form(self, f"{title}: {self._animal.subject.id}", self._subject_arguments(verb), fields)
 
-        subject = self._animal.subject
-        if typed := field.text():
-            title = "A weight" if verb == "weigh" else "A top-up"
-            free = verb == "give" and typed.strip().lower() in ("free", "free water")
-            amount = ["--free-water"] if free else ["--", typed]
-            self._subject(title, verb, *amount, then=clear_if_recorded)
-
-    def _form(self, title: str, verb: str, fields: dict[str, tuple[str, str]]) -> None:
-        def arguments(typed: dict[str, str]) -> list[str]:
-            if typed.get("amount", "").lower() != "cancel":
-                return [*first, *as_arguments(typed)]
-            del typed["amount"]
-            return [*first, "--cancel", *as_arguments(typed)]
-
-        first = self._subject_arguments(verb)
-        Form(self, f"{title}: {self._animal.subject.id}", fields, arguments)
-
-    def add_animal(self, added: Callable[[str], None]) -> None:
-        """Ask for a new animal's details. Its rig decides the data folder, and if it is real."""
-        rigs = {
-            path.stem + (" (a bench: the animal is simulated)" if rig.bench else ""): rig
-            for path, rig in self._lab.rigs.items()
-        }
-
-        def arguments(typed: dict[str, str]) -> list[str]:
-            rig = rigs[typed.pop("rig")]
-            added(typed.setdefault("id", ""))
-            kind = ["--simulated"] if rig.bench else []
-            return ["subject", "add", f"--data={rig.data}", *kind, *as_arguments(typed)]
-
-        first = {"id": ("ID", "Letters, digits, - and _"), "rig": ("Works on", list(rigs))}
-        Form(self.window() or self, "Add an animal", first | _DETAILS, arguments)
-
-    def _on_rig(self, title: str, *arguments: str, then: Then = lambda _: None) -> None:
+    def _on_rig(self, title: str, *arguments: str, then: Then | None = None) -> None:
         path = self._rig.currentData()
         rig = self._lab.rigs[path]
         self._runner.run(rig.name, title, [*arguments, f"--rig={path}", f"--data={rig.data}"], then)
 
+    def _choices(self) -> tuple[object, ...]:
+        return self._animal.subject, self._rig.currentData(), self._protocol.currentText()
+
     def _check(self) -> None:
         def keep(command: RunningCommand) -> None:
-            self._checks[key] = command.output
+            self._checks[checked] = command.output
             self._show_check()
 
-        key = self._rig.currentData(), self._animal.subject.folder
-        self._on_rig("The check", "check", f"--subject={self._animal.subject.id}", then=keep)
+        checked, file = self._choices(), self._lab.protocols.get(self._protocol.currentText(), "")
+        options = f"--subject={self._animal.subject.id}", f"--protocol={file}"
+        self._on_rig("The check", "check", *options, then=keep)
 
     def _show_check(self) -> None:
-        key = self._rig.currentData(), self._animal.subject.folder
-        self._findings.put(self._checks.get(key, ""))
+        self._findings.put(self._checks.get(self._choices(), ""))
 
-    def _remedies(self, part: str) -> list[QPushButton]:
+    def _remedies(self, part: str) -> list[QWidget]:
         name, _, kind = part.rpartition(" ")
         line = [f"--line={name}"] if name in self._lab.rigs[self._rig.currentData()].rewards else []
-        flush = partial(self._valve, "Flush", f"--flush={_FLUSH_S}", *line)
-        actions: dict[str, Callable[[], None]] = {}
+        actions: dict[str, Callable[..., None]] = {"Check again": lambda *line: self._check()}
         if kind == "reservoir":
-            actions = {
-                "Refilled": partial(self._on_rig, "A refill", "refill", *line),
-                "Flush": flush,
-            }
+            refill = partial(self._on_rig, "A refill", "refill")
+            actions = {"Refilled": refill, "Flush": self._flush}
         elif kind == "calibration":
-            actions = {"Calibrate": partial(self._calibrate, "valve" if line else name, *line)}
+            actions = {"Calibrate": partial(self._calibrate, "valve" if line else name)}
             if line or name == "valve":
-                drop = partial(self._valve, "Test drop", f"--drop={_DROP_ML}", *line)
-                actions |= {"Flush": flush, "Test drop": drop}
-        actions = actions or {"Check again": self._check}
-        return [button(text, action, "small") for text, action in actions.items()]
+                actions |= {"Flush": self._flush, "Test drop": self._drop}
+        return [button(text, partial(action, *line), "small") for text, action in actions.items()]
 
-    def _valve(self, title: str, *options: str) -> None:
-        self._on_rig(title, "calibrate", "valve", *options)
+    def _flush(self, *line: str) -> None:
+        self._on_rig("Flush", "calibrate", "valve", f"--flush={_FLUSH_S}", *line)
 
-    def _calibrate(self, kind: str, *options: str) -> None:
+    def _drop(self, *line: str) -> None:
+        self._on_rig("Test drop", "calibrate", "valve", f"--drop={_DROP_ML}", *line)
+
+    def _calibrate(self, kind: str, *line: str) -> None:
         whose = [f"--subject={self._animal.subject.id}"] if kind == "eye" else []
-        self._on_rig(f"The {kind} calibration", "calibrate", kind, *whose, *options)
+        self._on_rig(f"The {kind} calibration", "calibrate", kind, *whose, *line)
 
     def _run(self) -> None:
         name, protocol = self._animal.subject.id, self._protocol.currentText()
@@ -281,12 +241,12 @@ class DayPanel(QWidget):
             self._runner.run(animal.last.rig, title, ["resume", str(animal.unfinished)])
 
     def _report(self) -> None:
-        if folder := self._last_folder():
+        if folder := self._animal.last_folder:
             arguments = ["report", str(folder)]
             self._runner.run(RECORDS, "The report", arguments, _open_page(folder / "report.html"))
 
     def _view(self) -> None:
-        self._runner.run("Playback", "The viewer", ["view", str(self._last_folder())])
+        self._runner.run("Playback", "The viewer", ["view", str(self._animal.last_folder)])
 
     def _sheet(self) -> None:
         month = self._month.currentText()

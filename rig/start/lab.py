@@ -83,6 +83,11 @@ class AnimalToday:
         return sessions[-1] if sessions else None
 
     @property
+    def last_folder(self) -> Path | None:
+        """Where that is, unless it has been archived."""
+        return self.ledger.history.folder(self.last) if self.ledger and self.last else None
+
+    @property
     def unfinished(self) -> Path | None:
         """The folder of a session that is running, or that can be resumed."""
         return self.ledger.history.resumable if self.ledger else None
@@ -115,13 +120,8 @@ class AnimalToday:
         if self.at_work:
             fluid = ["at work", ""]
         stage = self.ledger.history.stage_set() or (last and (last.stage or last.protocol))
-        return [
-            name,
-            f"{day.weight_kg:g}" if day.weight_kg else "?",
-            *fluid,
-            stage or "",
-            attention,
-        ]
+        weight = f"{day.weight_kg:g}" if day.weight_kg else "?"
+        return [name, weight, *fluid, stage or "", attention]
 
 
 def read_animal(subject: Subject, before: AnimalToday | None) -> AnimalToday:

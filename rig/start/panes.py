@@ -7,15 +7,13 @@ from functools import partial
 from pathlib import Path
 
 from PyQt6.QtCore import Qt
-from PyQt6.QtGui import QFontDatabase
+from PyQt6.QtGui import QFontDatabase, QKeyEvent, QWheelEvent
 from PyQt6.QtWidgets import (
     QComboBox,
     QDialog,
     QDialogButtonBox,
     QFormLayout,
-    QFrame,
     QHBoxLayout,
-    QLabel,
     QLineEdit,
     QPlainTextEdit,
     QScrollArea,
@@ -24,7 +22,7 @@ from PyQt6.QtWidgets import (
 )
 
 from rig.console import theme
-from rig.console.widgets import Card, Tile, button, fill, label, set_text
+from rig.console.widgets import Banner, Card, Tile, button, fill, label, set_text, wrapping
 from rig.runtime.console_link import OPEN_REQUEST
 from rig.start.command import RunningCommand
 from rig.watch.sessions import FollowedSession
@@ -36,14 +34,23 @@ _FOR_A_TERMINAL = re.compile(
 )
 """What a pane leaves out: the question that its banner shows, and advice on what to type."""
 _FINDING = re.compile(r"(?m)^(.+?)  +(ok|simulated|not measured|warning|FAILED) +(.*)\n")
+Fields = Mapping[str, tuple[str, str | Mapping[str, list[str]]]]
+Then = Callable[[RunningCommand], object]
+"""What to do when a command is over."""
 _COLOURS = {"ok": theme.GREEN, "warning": theme.AMBER, "FAILED": theme.RED}
 
 
-def paragraph(style: str = "") -> QLabel:
-    """A label that wraps."""
-    made = label("", style)
-    made.setWordWrap(True)
-    return made
+class Choice(QComboBox):
+    """A choice that changes only in its open list, and never by a stray key or the wheel."""
+
+    def keyPressEvent(self, event: QKeyEvent | None) -> None:
+        if event and event.key() == Qt.Key.Key_Down:
+            self.showPopup()
+        elif event:
+            event.ignore()
+
+    def wheelEvent(self, event: QWheelEvent | None) -> None:
+        pass
 
 
 class CommandPane(Card):
@@ -57,27 +64,23 @@ class CommandPane(Card):
         if bar := self._text.verticalScrollBar():
             bar.rangeChanged.connect(lambda _, end: bar.setValue(end))
         self.command: RunningCommand | None = None
-        self._then: Callable[[RunningCommand], None] = lambda command: None
-        self._title = self._shown = self._asked = ""
+        self.question = ""
+        self._then: Then | None = None
+        self._title = self._shown = ""
         self._stop = button("Stop", self.stop, "small")
+        self._stop.hide()
         self.top.addWidget(self._stop)
-        self._banner, self._question, self._typed = QFrame(), paragraph(), QLineEdit()
-        self._banner.setObjectName("proposal")
+        self._typed = QLineEdit()
         self._typed.setFixedWidth(110)
-        self._typed.returnPressed.connect(self._go_on)
+        self._continue = button("C&ontinue", lambda: self._answer(self._typed.text()))
+        self._typed.returnPressed.connect(self._continue.click)
         self._yes = button("&Yes", partial(self._answer, "yes"))
         self._no = button("&No", partial(self._answer, "no"))
-        self._continue = button("C&ontinue", self._go_on)
-        answers = self._typed, self._continue, self._yes, self._no
-        fill(QHBoxLayout(self._banner), (self._question, 1), *answers)
+        self._banner = Banner("proposal", self._typed, self._continue, self._yes, self._no)
         self.body.addWidget(self._banner)
-        self._banner.hide()
-        self._stop.hide()
 
-    def start(
-        self, title: str, arguments: Sequence[str], then: Callable[[RunningCommand], None]
-    ) -> None:
-        """Run a command, and call `then` when it is over. A session is ended from its console."""
+    def start(self, title: str, arguments: Sequence[str], then: Then | None) -> None:
+        """Run a command. It has no Stop if it is a session, which is ended from its console."""
         self.command, self._title, self._then = RunningCommand(arguments), title, then
         self._stop.setVisible(arguments[0] not in ("run", "resume"))
         self._head("under way", theme.BLUE)
@@ -102,15 +105,16 @@ class CommandPane(Card):
             self._text.setStyleSheet(f"font-family: '{fixed}'" if table else "font-size: 13px")
             self._text.clear()
             self._text.appendPlainText(text)
-        changed = command.question != self._asked
+        changed = command.question != self.question
         if changed:
             self._ask(command.question)
         if command.exit_code is None:
-            return changed and bool(self._asked)
+            return changed and bool(self.question)
         self.command = None
         self._stop.hide()
         self._head(*("not completed", theme.RED) if command.exit_code else ("done", theme.GREEN))
-        self._then(command)
+        if self._then:
+            self._then(command)
         return True
 
     def _head(self, verdict: str, colour: str) -> None:
@@ -118,9 +122,9 @@ class CommandPane(Card):
         self.heading.setStyleSheet(f"color: {colour}")
 
     def _ask(self, question: str) -> None:
-        self._asked = question
+        self.question = question
         choice, pause = question.endswith(YES_OR_NO), question.endswith(PRESS_ENTER)
-        self._question.setText(question.removesuffix(YES_OR_NO).replace(PRESS_ENTER, "."))
+        self._banner.text.setText(question.removesuffix(YES_OR_NO).replace(PRESS_ENTER, "."))
         self._yes.setVisible(choice)
         self._no.setVisible(choice)
         self._continue.setVisible(not choice)
@@ -129,9 +133,6 @@ class CommandPane(Card):
         self._banner.setVisible(bool(question))
         if question and not (choice or pause):
             self._typed.setFocus()
-
-    def _go_on(self) -> None:
-        self._answer(self._typed.text())
 
     def _answer(self, text: str) -> None:
         if self.command:
@@ -151,18 +152,23 @@ class BoothTile(Tile):
         self.top.addWidget(self._console)
         self._status = label("", shrinks=True)
         self.body.addWidget(self._status)
-        self.follow(None)
+        self.follow(None, None)
 
-    def follow(self, session: FollowedSession | None) -> None:
-        """Show the rig's latest session, if that has not ended."""
+    def follow(self, session: FollowedSession | None, pane: CommandPane | None) -> None:
+        """Show the rig's latest session if that has not ended, or else what its pane is doing."""
         self.folder = session.folder if session and not (session.end or session.dead) else None
         self._console.setEnabled(self.folder is not None)
-        self.put("Free", "No session is running")
         self._status.clear()
-        if session and not session.end:
+        if pane and pane.question:
+            self.put("A question", "Answer it in this rig's tab")
+        elif pane and pane.command and not self.folder:
+            self.put("Busy", pane.heading.text())
+        elif session and not session.end:
             tile, ml = session.tile(), session.answered.confirmed_ml
             self.put(tile.animal, f"{session.results['completed']} trials, {ml:.2f} mL")
             set_text(self._status, tile.status, theme.TONES[tile.tone])
+        else:
+            self.put("Free", "No session is running")
 
     def _open_console(self) -> None:
         if self.folder:
@@ -189,7 +195,7 @@ class Findings(QScrollArea):
         found = _FINDING.findall(output)
         found.sort(key=lambda row: (row[1] != "FAILED", row[1] != "warning"))
         for part, status, text in found:
-            verdict, detail = label(), paragraph("muted")
+            verdict, detail = label(), wrapping("muted")
             set_text(verdict, f"{part}: {status}", _COLOURS.get(status, theme.TEXT))
             detail.setText(re.sub(r"(\. Run|, and run) `choicerig [^`]*` on this rig|`", "", text))
             words = fill(QVBoxLayout(), verdict, detail)
@@ -203,59 +209,51 @@ class Findings(QScrollArea):
 
 
 class Form(QDialog):
-    """Fields for a command's options. It stays open until the command has accepted them."""
+    """Fields for a command's arguments. It stays open until the command has accepted them.
 
-    def __init__(
-        self,
-        parent: QWidget,
-        title: str,
-        fields: Mapping[str, tuple[str, str | Sequence[str]]],
-        arguments: Callable[[dict[str, str]], list[str]],
-    ) -> None:
-        """`fields` gives each option a label, and a hint or a list to choose from.
+    `fields` gives each one a label, and either a hint or choices with the options for each.
+    """
 
-        `arguments` makes the command from the fields that are not empty.
-        """
+    def __init__(self, parent: QWidget, title: str, command: list[str], fields: Fields) -> None:
         super().__init__(parent)
         self.setWindowTitle(title)
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.setMinimumWidth(560)
-        self._arguments = arguments
-        self._readers: dict[str, Callable[[], str]] = {}
+        self._command = command
+        self.lines: dict[str, QLineEdit] = {}
         rows = QFormLayout(self)
-        for option, (name, hint) in fields.items():
+        for key, (name, hint) in fields.items():
             if isinstance(hint, str):
-                rows.addRow(name, line := QLineEdit())
-                line.setPlaceholderText(hint)
-                self._readers[option] = line.text
+                self.lines[key] = QLineEdit()
+                self.lines[key].setPlaceholderText(hint)
+                rows.addRow(name, self.lines[key])
             else:
-                rows.addRow(name, choice := QComboBox())
-                choice.addItems(hint)
-                self._readers[option] = choice.currentText
-        self.pane = CommandPane("")
-        self.pane.setMaximumHeight(170)
+                rows.addRow(name, choice := Choice())
+                for text, options in hint.items():
+                    choice.addItem(text, options)
+        self._pane = CommandPane("")
+        self._pane.setMaximumHeight(170)
         kinds = QDialogButtonBox.StandardButton
         buttons = QDialogButtonBox(kinds.Save | kinds.Cancel)
         buttons.accepted.connect(self._save)
         buttons.rejected.connect(self.reject)
-        self.finished.connect(self.pane.stop)
-        rows.addRow(self.pane)
+        self.finished.connect(self._pane.stop)
+        rows.addRow(self._pane)
         rows.addRow(buttons)
-        self.pane.hide()
+        self._pane.hide()
         self.open()
 
     def _save(self) -> None:
-        if self.pane.command is None:
-            typed = {key: text for key, read in self._readers.items() if (text := read().strip())}
-            self.pane.show()
-            self.pane.start("Saving", self._arguments(typed), self._close_if_saved)
+        typed = {key: line.text().strip() for key, line in self.lines.items()}
+        options = [f"{key}={text}" for key, text in typed.items() if text and key.startswith("--")]
+        options += [each for choice in self.findChildren(Choice) for each in choice.currentData()]
+        others = [text for key, text in typed.items() if not key.startswith("--")]
+        if self._pane.command is None:
+            self._pane.show()
+            arguments = [*self._command, *options, "--", *others]
+            self._pane.start("Saving", arguments, on_success(self.accept))
 
-    def _close_if_saved(self, command: RunningCommand) -> None:
-        if command.exit_code == 0:
-            self.accept()
 
-
-def as_arguments(typed: Mapping[str, str]) -> list[str]:
-    """A form's options, and then its other fields, which may begin with a dash."""
-    options = [f"{key}={text}" for key, text in typed.items() if key.startswith("--")]
-    return [*options, "--", *(text for key, text in typed.items() if not key.startswith("--"))]
+def on_success(action: Callable[[], object]) -> Then:
+    """Do this when a command is over, unless it has failed."""
+    return lambda command: command.exit_code or action()

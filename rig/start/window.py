@@ -1,10 +1,10 @@
 """The start window: the animals and booths on the left, and one animal's day on the right."""
 
 import signal
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from PyQt6.QtCore import QTimer
+from PyQt6.QtCore import QRect, QTimer
 from PyQt6.QtGui import QColor
 from PyQt6.QtWidgets import (
     QApplication,
@@ -17,17 +17,17 @@ from PyQt6.QtWidgets import (
 )
 
 from rig.console import theme
-from rig.console.widgets import Card, button, fill, label
-from rig.start.day import DayPanel
+from rig.console.desktop import FRAME, animals_monitor, as_area, centred, may_share
+from rig.console.widgets import Banner, Card, button, fill, label
+from rig.start.day import DETAILS, DayPanel
 from rig.start.lab import COLUMNS, AnimalToday, Lab, read_animal
-from rig.start.panes import BoothTile, paragraph
+from rig.start.panes import BoothTile, CommandPane, Fields, Form
 from rig.start.runner import Runner
 from rig.watch.sessions import SessionWatcher
 
 _TICK_MS, _TICKS_PER_READ = 100, 20
 _FIRST_TICKS_MS = 20
 _TILES_ACROSS = 4
-_LARGEST_PX = 1680, 1000
 _STYLE = f"""
 QTreeWidget {{ background: {theme.CARD}; border: none; outline: none; }}
 QTreeWidget::item {{ padding: 4px 10px 4px 2px; }}
@@ -52,14 +52,13 @@ class StartWindow(QWidget):
         self.setStyleSheet(_STYLE)
         self._lab = lab
         self._reader = ThreadPoolExecutor(1)
-        self._reading: Future[None] | None = None
         self._read: dict[Path, AnimalToday] = {}
         self._rows: dict[Path, tuple[AnimalToday, QTreeWidgetItem]] = {}
         self._watchers = [*map(SessionWatcher, {rig.data for rig in lab.rigs.values()})]
-        self._ticks_to_read = 0
+        self._ticks_to_read = _TICKS_PER_READ
         self._just_added = ""
 
-        self.runner = Runner(self._read_soon)
+        self.runner = Runner()
         self.day = DayPanel(lab, self.runner)
         self.table = QTreeWidget()
         self.table.setHeaderLabels(COLUMNS)
@@ -71,37 +70,30 @@ class StartWindow(QWidget):
         booths = QGridLayout()
         for number, tile in enumerate(self._tiles.values()):
             booths.addWidget(tile, *divmod(number, _TILES_ACROSS))
-        self._problems = paragraph()
-        self._problems.setStyleSheet(f"color: {theme.AMBER}")
-        self._complain()
+        self._problems = Banner("warning")
 
         where = str(lab.folder or "The bundled bench: its animals and devices are simulated")
         top = fill(QHBoxLayout(), label("choicerig", "title"))
         fill(top, (label(where, "muted", shrinks=True), 1), label("Entered by", "muted"))
         top.addWidget(self.day.person)
         left = fill(QVBoxLayout(), (animals, 1), booths, (self.runner, 1))
-        fill(
-            QVBoxLayout(self),
-            top,
-            self._problems,
-            (fill(QHBoxLayout(), (left, 3), (self.day, 2)), 1),
-        )
+        sides = fill(QHBoxLayout(), (left, 3), (self.day, 2))
+        fill(QVBoxLayout(self), top, self._problems, (sides, 1))
         self.table.setFocus()
+        self._reading = self._reader.submit(self._read_files)
         self._timer = QTimer(self)
         self._timer.timeout.connect(self._tick)
         self._timer.start(_FIRST_TICKS_MS)
-        self._tick()
-
-    def _complain(self, *more: str) -> None:
-        problems = [*self._lab.problems, *more]
-        self._problems.setText("\n".join(problems))
-        self._problems.setVisible(bool(problems))
 
     def _add(self) -> None:
-        self.day.add_animal(lambda name: setattr(self, "_just_added", name))
-
-    def _read_soon(self) -> None:
-        self._ticks_to_read = 0
+        """Ask for a new animal's details. Its rig decides the data folder, and if it is real."""
+        rigs = {}
+        for path, rig in self._lab.rigs.items():
+            name = f"{path.stem} (a bench: the animal is simulated)" if rig.bench else path.stem
+            rigs[name] = [f"--data={rig.data}", *(["--simulated"] if rig.bench else [])]
+        first: Fields = {"id": ("ID", "Letters, digits, - and _"), "rig": ("Works on", rigs)}
+        form = Form(self, "Add an animal", ["subject", "add"], {**first, **DETAILS})
+        form.lines["id"].textChanged.connect(lambda name: setattr(self, "_just_added", name))
 
     def _read_files(self) -> None:
         found = {}
@@ -113,20 +105,19 @@ class StartWindow(QWidget):
             watcher.poll()
 
     def _tick(self) -> None:
-        self.runner.poll()
-        self._ticks_to_read -= 1
-        if self._reading and self._reading.done():
+        news = [pane for pane in self.findChildren(CommandPane) if pane.poll()]
+        self.runner.show_news(news)
+        self._ticks_to_read = 0 if news else self._ticks_to_read - 1
+        self._show_animals()
+        if self._reading.done():
             error = self._reading.exception()
-            self._complain(*([f"The animals cannot be listed: {error}"] if error else []))
-            self._reading = None
+            unlisted = [f"The animals cannot be listed: {error}"] if error else []
+            self._problems.put([*self._lab.problems, *unlisted])
             self._timer.setInterval(_TICK_MS)
-            self._show_animals()
             self._show_booths()
-        elif self._reading:
-            self._show_animals()
-        elif self._ticks_to_read <= 0:
-            self._ticks_to_read = _TICKS_PER_READ
-            self._reading = self._reader.submit(self._read_files)
+            if self._ticks_to_read <= 0:
+                self._ticks_to_read = _TICKS_PER_READ
+                self._reading = self._reader.submit(self._read_files)
         self.day.enable(busy={name for name, tile in self._tiles.items() if tile.folder})
 
     def _show_animals(self) -> None:
@@ -142,7 +133,7 @@ class StartWindow(QWidget):
                 row.setText(column, text)
                 self.table.resizeColumnToContents(min(column, len(COLUMNS) - 2))
             row.setForeground(len(COLUMNS) - 1, QColor(animal.colour))
-            just_added = shown is None and animal.subject.id == self._just_added
+            just_added = shown is None and animal.subject.id == self._just_added.strip()
             if just_added or self.table.currentItem() is None:
                 self.table.setCurrentItem(row)
             self._show_chosen()
@@ -156,19 +147,18 @@ class StartWindow(QWidget):
         sessions.sort(key=lambda each: each.beat)
         latest = {each.setup.rig.name: each for each in sessions}
         for name, tile in self._tiles.items():
-            tile.follow(latest.get(name))
+            tile.follow(latest.get(name), self.runner.panes.get(name))
 
 
 def open_window(lab: Lab) -> None:
-    """Show the window until it is closed."""
+    """Show the window, off every animal's monitor if there is another, until it is closed."""
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Qt's loop would not notice Python's handler
+    animals = [animals_monitor(rig) for rig in lab.rigs.values() if not may_share(rig)]
     app = QApplication(["choicerig"])
     theme.apply(app)
+    screens = [as_area(screen.availableGeometry()) for screen in app.screens()]
+    free = [each for each in screens if not any(map(each.overlaps, filter(None, animals)))]
     window = StartWindow(lab)
-    if screen := window.screen():
-        room = screen.availableSize()
-        window.resize(
-            min(room.width() - 12, _LARGEST_PX[0]), min(room.height() - 42, _LARGEST_PX[1])
-        )
+    window.setGeometry(QRect(*centred((free or screens)[0])).marginsRemoved(FRAME))
     window.show()
     app.exec()

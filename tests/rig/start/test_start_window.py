@@ -3,6 +3,9 @@
 import shutil
 
 import pytest
+from PyQt6.QtCore import QPoint, QPointF, Qt
+from PyQt6.QtGui import QWheelEvent
+from PyQt6.QtTest import QTest
 from PyQt6.QtWidgets import QApplication, QLineEdit, QPushButton
 
 from rig.engine.inputs import Interrupt
@@ -13,8 +16,12 @@ from rig.start.panes import CommandPane, Form
 from rig.start.window import StartWindow
 from rig.subjects import registry
 from tests.helpers.commands import attempt, rig_file, succeed
+from tests.helpers.desktops import running as process
+from tests.helpers.desktops import two_monitors, xdotool
 from tests.helpers.listening import until
 from tests.helpers.sessions import SHORT, events, virtual
+from tests.helpers.start_driver import TITLE
+from tests.helpers.support import CHOICERIG
 
 
 @pytest.fixture
@@ -72,7 +79,7 @@ def test_a_real_animal_gets_only_real_rigs_and_a_failure_has_its_buttons(
     registry.add(tmp_path / "rigs/data", "M1")
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
     window = opened(tmp_path)
-    assert "gaze-booth.toml is not valid TOML" in window._problems.text()
+    assert "gaze-booth.toml is not valid TOML" in window._problems.text.text()
     assert [window.day._rig.itemText(n) for n in range(window.day._rig.count())] == ["booth"]
     assert not buttons(window, "Start the session")  # it has no last protocol, and none is guessed
     wait(lambda: buttons(window, "Check"))[0].click()
@@ -122,6 +129,50 @@ def test_an_entry_leaves_what_is_typed_for_the_next_animal_and_can_be_cancelled(
     buttons(form, "Save")[0].click()
     wait(lambda: not running(window))
     assert [each["kind"] for each in first.entries().values()] == ["set", "weigh", "cancel"]
+
+
+def test_a_stray_key_or_the_wheel_changes_no_rig_or_protocol(tmp_path, opened):
+    virtual(tmp_path, blocks=1, **SHORT)
+    day = opened(None, tmp_path).day
+    held = Qt.MouseButton.NoButton, Qt.KeyboardModifier.NoModifier
+    for box, chosen in ((day._protocol, "costa2016"), (day._rig, "virtual")):
+        for key in ("g", "s", Qt.Key.Key_Up, Qt.Key.Key_End, Qt.Key.Key_Space):
+            QTest.keyClick(box, key)
+            assert box.currentText() == chosen and not box.view().isVisible()
+        turn = QPointF(), QPointF(), QPoint(), QPoint(0, 120)
+        QApplication.sendEvent(box, QWheelEvent(*turn, *held, Qt.ScrollPhase.NoScrollPhase, False))
+        assert box.currentText() == chosen
+    QTest.keyClick(day._rig, Qt.Key.Key_Down)
+    for key in ("s", Qt.Key.Key_Return):
+        QTest.keyClick(day._rig.view(), key)
+    assert day._rig.currentText() == "simulated"
+
+
+def test_a_booth_is_not_free_while_its_question_waits(tmp_path, opened):
+    registry.add(tmp_path, "M1", bench=True)
+    window = opened(None, tmp_path)
+    tile = window._tiles["virtual"]
+    window.runner.run("virtual", "Asking", ["subject", "weigh", "M1", "82", f"--data={tmp_path}"])
+    no = wait(lambda: buttons(window, "No"))[0]
+    wait(lambda: tile._figure.text() == "A question")
+    no.click()
+    wait(lambda: tile._figure.text() == "Free")
+
+
+@pytest.mark.linux
+@pytest.mark.parametrize(("animals", "left", "right"), [(0, 1280, 2304), (1, 0, 1280)])
+def test_it_opens_off_the_animals_monitor(tmp_path, monkeypatch, animals, left, right):
+    for name in ("rigs", "protocols"):
+        (tmp_path / name).mkdir()
+    (tmp_path / "protocols/empty.toml").touch()
+    rig_file(tmp_path / "rigs", screen=f"monitor = {animals}")
+    with two_monitors(monkeypatch, tmp_path):
+        xdotool("mousemove", 1800 if animals else 600, 400)  # the desktop opens windows by it
+        with process(CHOICERIG, "open", tmp_path):
+            window = until(lambda: xdotool("search", "--onlyvisible", "--name", TITLE), 60)
+            lines = xdotool("getwindowgeometry", "--shell", window).split()
+    at = {key: int(value) for key, value in (line.split("=") for line in lines)}
+    assert left <= at["X"] and at["X"] + at["WIDTH"] <= right
 
 
 def test_a_question_that_loses_its_window_is_answered_no(tmp_path):

@@ -62,7 +62,7 @@ def test_a_whole_day_needs_no_terminal(tmp_path, monkeypatch):
 
         you.enter("alt+t", "150")
         soon(lambda: typed(ada, "give", "ml") == [150])
-        xdotool("key", "alt+p", "o")
+        xdotool("key", "alt+p", "Down", "o", "Return")
         other = start(you, ada, 2)
         assert other.name.endswith("_other") and soon(lambda: events(other, "session_end"))
         soon(you.idle)
@@ -138,7 +138,7 @@ def calibrate(you, data):
 
 
 def train(you, ada):
-    xdotool("key", "alt+p", "t")
+    xdotool("key", "alt+p", "Down", "t", "Return")
     folder = start(you, ada, 1)
     you.go_to(CONSOLE)
     console = Console(None, folder)
@@ -181,7 +181,7 @@ def end(console):
 def next_morning(you, lab, ada, first):
     """It begins with the kept edit, and loses nothing when the start window is killed."""
     you.choose_first_animal()
-    xdotool("key", "alt+p", "t")
+    xdotool("key", "alt+p", "Down", "t", "Return")
     folder = start(you, ada, 3)
     days = [
         json.loads((each / "session.json").read_text())["started"][:10] for each in (first, folder)
