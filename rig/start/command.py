@@ -67,7 +67,6 @@ class RunningCommand:
         return self.output.rpartition(prompts.WAITING)[0].rpartition("\n")[2]
 
     def answer(self, text: str) -> None:
-        """Answer the question."""
         if self.question and self._process.stdin:
             self._answered += 1
             self._answered_s = time.monotonic()

@@ -15,7 +15,6 @@ from rig.start.command import RunningCommand
 from rig.start.lab import AnimalToday, Lab
 from rig.start.panes import Choice, Fields, Findings, Form, Then, on_success
 from rig.start.runner import RECORDS, Runner
-from rig.subjects.ledger import rounded_up
 from rig.subjects.registry import wall_clock
 
 _FLUSH_S, _DROP_ML = 10, 0.1
@@ -150,11 +149,9 @@ class DayPanel(QWidget):
             file = protocol_called(last.protocol, self._lab.protocols.values()) if last else None
             self._protocol.setCurrentIndex(self._protocol.findText(file.stem) if file else -1)
             self._show_check()
-        attention = " ".join(each.text for each in animal.attention)
-        set_text(self._attention, attention or "Nothing needs attention.", animal.colour)
+        set_text(self._attention, animal.attention or "Nothing needs attention.", animal.colour)
         self._summary.setText(animal.last_in_words())
-        owed = animal.ledger.today.owed_ml if animal.ledger and not animal.at_work else None
-        hint = f"{rounded_up(owed)} is owed. " if owed else ""
+        hint = f"{animal.owed} is owed. " if animal.owed else ""
         self._top_up.setPlaceholderText(f"{hint}For free water, type free")
 
     def enable(self, busy: Collection[str]) -> None:

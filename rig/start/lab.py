@@ -1,7 +1,7 @@
 """What the start window knows of a lab: its rigs, its protocols and its animals."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from rig.config.files import bundled
@@ -10,8 +10,8 @@ from rig.console import theme
 from rig.errors import UserError
 from rig.session.summary import Summary
 from rig.subjects import registry
-from rig.subjects.attention import Concern, concerns
-from rig.subjects.ledger import Ledger, read_ledger, rounded_up
+from rig.subjects.attention import concerns
+from rig.subjects.ledger import read_ledger, rounded_up
 from rig.subjects.registry import Subject
 
 COLUMNS = ("Animal", "Weight, kg", "Had, mL", "Owed, mL", "Stage", "Needs attention")
@@ -50,10 +50,9 @@ class Lab:
         for home in sorted({_home(rig) for rig in self.rigs.values()}, key=lambda home: home.name):
             for folder in sorted(home.glob("[!.]*/")):
                 if folder not in self._found and (new := Subject(folder)).exists:
-                    own = new.id == folder.name or new in registry.all_subjects(
-                        home.parent, home.name
-                    )
-                    self._found[folder] = new if own else None
+                    renamed = new.id != folder.name
+                    copy = renamed and new not in registry.all_subjects(home.parent, home.name)
+                    self._found[folder] = None if copy else new
                 if subject := self._found.get(folder):
                     yield subject
 
@@ -66,38 +65,22 @@ def _home(rig: RigFile) -> Path:
     return rig.data / (registry.SIMULATED if rig.bench else registry.REAL)
 
 
-@dataclass
+@dataclass(frozen=True)
 class AnimalToday:
-    """An animal as it was last read. It has no ledger if its records cannot be read."""
+    """An animal as it was last read. The defaults are for one whose records cannot be read."""
 
     subject: Subject
     stamp: tuple[object, ...]
-    ledger: Ledger | None = None
-    attention: list[Concern] = field(default_factory=list)
-    at_work: bool = False
-
-    @property
-    def last(self) -> Summary | None:
-        """Its latest session."""
-        sessions = self.ledger.history.sessions if self.ledger else []
-        return sessions[-1] if sessions else None
-
-    @property
-    def last_folder(self) -> Path | None:
-        """Where that is, unless it has been archived."""
-        return self.ledger.history.folder(self.last) if self.ledger and self.last else None
-
-    @property
-    def unfinished(self) -> Path | None:
-        """The folder of a session that is running, or that can be resumed."""
-        return self.ledger.history.resumable if self.ledger else None
-
-    @property
-    def colour(self) -> str:
-        """How pressing its `attention` is."""
-        if self.ledger is None or self.ledger.today.too_light:
-            return theme.RED
-        return theme.AMBER if self.attention else theme.GREEN
+    at_work: bool
+    cells: list[str]
+    """Its row under `COLUMNS`."""
+    attention: str
+    colour: str = theme.RED
+    owed: str = ""
+    last: Summary | None = None
+    last_folder: Path | None = None
+    unfinished: Path | None = None
+    """The folder of a session that is running, or that can be resumed."""
 
     def last_in_words(self) -> str:
         """How its latest session went."""
@@ -109,24 +92,11 @@ class AnimalToday:
         text += f"{last.results.get('completed', 0)} trials in {last.duration_s / 60:.1f} min"
         return f"{text}, for {last.total_fluid.confirmed_ml:.2f} mL."
 
-    def cells(self) -> list[str]:
-        """Its row under `COLUMNS`."""
-        name = self.subject.id + (" (simulated)" if self.subject.simulated else "")
-        attention = ", ".join(dict.fromkeys(each.topic for each in self.attention))
-        if self.ledger is None:
-            return [name, "?", "?", "?", "", attention]
-        day, last = self.ledger.today, self.last
-        fluid = [f"{day.total_ml:.2f}", "?" if day.owed_ml is None else rounded_up(day.owed_ml)]
-        if self.at_work:
-            fluid = ["at work", ""]
-        stage = self.ledger.history.stage_set() or (last and (last.stage or last.protocol))
-        weight = f"{day.weight_kg:g}" if day.weight_kg else "?"
-        return [name, weight, *fluid, stage or "", attention]
-
 
 def read_animal(subject: Subject, before: AnimalToday | None) -> AnimalToday:
     """The animal now. It is read again only if a record, its lock or the date has changed."""
     at_work = subject.in_session
+    name = subject.id + (" (simulated)" if subject.simulated else "")
     stamp: tuple[object, ...] = (at_work, registry.wall_clock().date())
     try:
         stamp += tuple(each.stat().st_size for each in sorted(subject.folder.glob("*.jsonl")))
@@ -135,7 +105,27 @@ def read_animal(subject: Subject, before: AnimalToday | None) -> AnimalToday:
         ledger = read_ledger(subject)
         # What it is owed changes with every trial.
         found = [each for each in concerns(ledger) if not (at_work and "owed today" in each.text)]
-        return AnimalToday(subject, stamp, ledger, found, at_work)
+        stage = ledger.history.stage_set()
     except (UserError, OSError) as error:  # the others still need their fluid
-        unread = Concern("Records", f"Its records cannot be read: {error}")
-        return AnimalToday(subject, stamp, None, [unread], at_work)
+        cells = [name, "?", "?", "?", "", "Records"]
+        return AnimalToday(subject, stamp, at_work, cells, f"Its records cannot be read: {error}")
+    day, history = ledger.today, ledger.history
+    last = history.sessions[-1] if history.sessions else None
+    owed = "?" if day.owed_ml is None else rounded_up(day.owed_ml)
+    weight = f"{day.weight_kg:g}" if day.weight_kg else "?"
+    fluid = ["at work", ""] if at_work else [f"{day.total_ml:.2f}", owed]
+    stage = stage or (last and (last.stage or last.protocol)) or ""
+    topics = ", ".join(dict.fromkeys(each.topic for each in found))
+    colour = theme.AMBER if found else theme.GREEN
+    return AnimalToday(
+        subject,
+        stamp,
+        at_work,
+        cells=[name, weight, *fluid, stage, topics],
+        attention=" ".join(each.text for each in found),
+        colour=theme.RED if day.too_light else colour,
+        owed=owed if day.owed_ml and not at_work else "",
+        last=last,
+        last_folder=history.folder(last) if last else None,
+        unfinished=history.resumable,
+    )

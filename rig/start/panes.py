@@ -88,7 +88,6 @@ class CommandPane(Card):
         self._shown = ""
 
     def stop(self) -> None:
-        """Stop the command, if one is running."""
         if self.command:
             self.command.stop()
 
@@ -161,12 +160,12 @@ class BoothTile(Tile):
         self._status.clear()
         if pane and pane.question:
             self.put("A question", "Answer it in this rig's tab")
-        elif pane and pane.command and not self.folder:
-            self.put("Busy", pane.heading.text())
         elif session and not session.end:
             tile, ml = session.tile(), session.answered.confirmed_ml
             self.put(tile.animal, f"{session.results['completed']} trials, {ml:.2f} mL")
             set_text(self._status, tile.status, theme.TONES[tile.tone])
+        elif pane and pane.command:
+            self.put("Busy", pane.heading.text())
         else:
             self.put("Free", "No session is running")
 

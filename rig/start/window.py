@@ -129,7 +129,7 @@ class StartWindow(QWidget):
             if shown is animal:
                 continue
             self._rows[folder] = animal, row
-            for column, text in enumerate(animal.cells()):
+            for column, text in enumerate(animal.cells):
                 row.setText(column, text)
                 self.table.resizeColumnToContents(min(column, len(COLUMNS) - 2))
             row.setForeground(len(COLUMNS) - 1, QColor(animal.colour))

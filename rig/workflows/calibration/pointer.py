@@ -150,13 +150,8 @@ def _take_points(
             title = f"Eye calibration of {subject.id}" if subject else "Touch calibration"
             window = stack.enter_context(closing(WindowLink(rig, f"{title} on {rig.name}", plan)))
         _until_saved(procedure, options.size_deg, devices, rewards, window)
-    points, errors = procedure.points, procedure.points.errors_deg()
-    print("      x     y  taken  error")
-    for n, (x, y) in enumerate(points.targets):
-        error = f"{errors[n]:.2f}" if n in errors else "-"
-        print(f"{n + 1} {x:5.1f} {y:5.1f} {points.count(n):4}/{plan.repeats} {error:>6}")
-    print(points.error_line())
-    return points
+    print(procedure.points.error_line())
+    return procedure.points
 
 
 def _until_saved(

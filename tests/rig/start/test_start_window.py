@@ -189,9 +189,9 @@ def test_an_animal_is_read_again_only_when_it_has_changed(tmp_path):
     before = read_animal(subject, None)
     assert read_animal(subject, before) is before
     subject.record("weigh", weight_kg=8.2)
-    assert read_animal(subject, before).cells()[:4] == ["M1", "8.2", "0.00", "164.00"]
+    assert read_animal(subject, before).cells[:4] == ["M1", "8.2", "0.00", "164.00"]
     with subject.locked():
-        assert read_animal(subject, before).cells()[2] == "at work"
+        assert read_animal(subject, before).cells[2] == "at work"
 
 
 def test_a_copy_of_an_animals_folder_is_not_a_second_animal(tmp_path):
