@@ -61,12 +61,8 @@ def demo(data: Data = None, seed: Seed = None, console: Console = True) -> None:
         print("There is no display, so the demo runs without its windows.")
         edits["screen.driver"] = "simulated"
     rig = load_rig("simulated", data, edits)
-    options = launch.RunOptions(console)
-    try:
-        folder = launch.run(*load_protocol("costa2016", _DEMO), rig, "demo", seed, options)
-    except KeyboardInterrupt:
-        print(_TRY_NEXT)
-        raise
+    protocol, tasks = load_protocol("costa2016", _DEMO)
+    folder = launch.run(protocol, tasks, rig, "demo", seed, launch.RunOptions(console))
     advice = f'{_TRY_NEXT}\nPlay these trials back:\n  choicerig view "{folder}"'
     try:
         end_summary.print_summary(folder, top_up=False)

@@ -83,7 +83,6 @@ class AnimalToday:
     """The folder of a session that is running, or that can be resumed."""
 
     def last_in_words(self) -> str:
-        """How its latest session went."""
         if (last := self.last) is None:
             return "It has had no session yet."
         text = f"Session {last.session}, {last.protocol}, {last.started:%d %b at %H:%M}: "

@@ -186,7 +186,6 @@ class Findings(QScrollArea):
         self.put("")
 
     def put(self, output: str) -> None:
-        """Show the findings in this output."""
         rows = QWidget()
         rows.setObjectName("rows")
         column = QVBoxLayout(rows)

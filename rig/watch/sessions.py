@@ -127,7 +127,6 @@ class FollowedSession(SessionState):
         return ("Running, with an alarm", "bad") if self._standing_since else ("Running", "good")
 
     def tile(self) -> SessionTile:
-        """The session as it stands."""
         setup, completed = self.setup, self.results["completed"]
         attempts = self.results.total() - self.results["rig_fault"]
         word, hits, total = success(self.correct, self.scored, completed, attempts)

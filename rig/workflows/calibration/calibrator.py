@@ -29,7 +29,7 @@ class Calibrator:
         self._showing: int | None = None
         self._last_command = ""
         self._warned_about: PlaneMap | None = None
-        self._was_done = self._saving = self._flowing = False
+        self._saving = self._flowing = False
 
     def step(self, t: float, *, flowing: bool) -> bool:
         """Returns whether the map is ready to be saved. It is a UserError if none will be."""
@@ -57,9 +57,6 @@ class Calibrator:
             if procedure.done and not drinking and not procedure.earned:
                 self._require_good_fit()
                 return True
-        elif procedure.done and not self._was_done:
-            procedure.messages.append("No more targets. Save, or show or redo a point.")
-        self._was_done = procedure.done
         return self._saving and not drinking
 
     def _handle(self, command: str) -> None:

@@ -38,7 +38,6 @@ class Recalibration:
         self._flowing = False
 
     def watch(self, event: ev.Event) -> None:
-        """Follow an event that has been journalled."""
         procedure = self._calibrator.procedure if self._calibrator else None
         match event:
             case ev.Command(action="calibrate", refused=""):
@@ -67,7 +66,7 @@ class Recalibration:
             if not calibrator.step(self._control.time_s, flowing=self._flowing):
                 return
             points = calibrator.procedure.points
-            path = pointer.save_points(self._rig, "eye", points, self._subject)
+            path = pointer.save_points(self._rig, points, self._subject)
             plane = points.result().model_dump(mode="json")
             result = CalibrationResult(f"Calibrated, as {path.name}. {points.error_line()}", plane)
         except UserError as error:
@@ -99,7 +98,6 @@ class Recalibration:
         return ""
 
     def close(self) -> None:
-        """Close the window, if it is open."""
         if self._calibrator and self._calibrator.window:
             self._calibrator.window.close()
         self._calibrator, self._wanted = None, False

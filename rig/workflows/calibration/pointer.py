@@ -72,8 +72,7 @@ def calibrate_eye(rig: RigFile, subject: Subject, options: CalibrationOptions) -
         ml = ml or min(max(_REWARD_ML, doses.min_ml), doses.max_ml)
         doses.seconds(ml)
     with subject.locked():
-        points = _take_points(rig, plan, options, subject, doses, ml or 0.0)
-        return save_points(rig, "eye", points, subject)
+        return _calibrate(rig, plan, options, subject, doses, ml or 0.0)
 
 
 def eye_plan(rig: RigFile, options: CalibrationOptions, guess: PlaneMap | None) -> PointPlan:
@@ -85,11 +84,10 @@ def eye_plan(rig: RigFile, options: CalibrationOptions, guess: PlaneMap | None) 
 
 
 def calibrate_touch(rig: RigFile, options: CalibrationOptions) -> Path:
-    """Have each target pressed, and store the map."""
     assert rig.touch is not None
     _require_real_screen(rig, rig.touch.driver)
     plan = PointPlan("touch", _targets(rig, options, 90.0), True, options.repeats, automatic=True)
-    return save_points(rig, "touch", _take_points(rig, plan, options), None)
+    return _calibrate(rig, plan, options)
 
 
 def _require_real_screen(rig: RigFile, driver: str) -> None:
@@ -113,23 +111,22 @@ def _targets(rig: RigFile, options: CalibrationOptions, usual_deg: float) -> lis
     return grid((x, y), options.points)
 
 
-def save_points(
-    rig: RigFile, kind: calibration_store.Kind, points: Points, subject: Subject | None
-) -> Path:
-    """Store a finished calibration, with its readings."""
+def save_points(rig: RigFile, points: Points, subject: Subject | None) -> Path:
+    """Store an animal's eye calibration or, with no animal, the touchscreen's."""
     readings = ((*points.targets[each.point], *each.raw) for each in points.readings)
+    kind: calibration_store.Kind = "eye" if subject else "touch"
     return calibration_store.save(rig, kind, points.result(), subject, readings)
 
 
-def _take_points(
+def _calibrate(
     rig: RigFile,
     plan: PointPlan,
     options: CalibrationOptions,
     subject: Subject | None = None,
     doses: Dosing | None = None,
     reward_ml: float = 0.0,
-) -> Points:
-    """Open the devices and take the points. It returns only if there is a map to save."""
+) -> Path:
+    """Open the devices, take the points, and store the map."""
     seed = registry.new_seed() if options.seed is None else options.seed
     spec = AnimalSpec(AnimalConfig(), plan.pointer, seed) if rig.bench else None
     procedure = Procedure(plan)
@@ -151,7 +148,7 @@ def _take_points(
             window = stack.enter_context(closing(WindowLink(rig, f"{title} on {rig.name}", plan)))
         _until_saved(procedure, options.size_deg, devices, rewards, window)
     print(procedure.points.error_line())
-    return procedure.points
+    return save_points(rig, procedure.points, subject)
 
 
 def _until_saved(

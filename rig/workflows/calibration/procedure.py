@@ -48,7 +48,7 @@ class CalibrationFrame(NamedTuple):
     points: Points
     plane: PlaneMap | None
     target: int | None
-    automatic: bool
+    hint: str
     trail: np.ndarray
     position: Point | None
     messages: list[str]
@@ -92,10 +92,11 @@ class Procedure:
         messages, self.messages = self.messages, []
         trail = self.latest(_TRAIL_S)[:, 1:]
         trail = trail[:: 1 + len(trail) // _TRAIL_POINTS]
-        position = self.position(0.05)
-        return CalibrationFrame(
-            self.points, self.plane, self.target, self.automatic, trail, position, messages
-        )
+        hint = "accepts by itself" if self.automatic else "Space accepts"
+        if self.done:
+            hint = "no more targets: save, or redo one"
+        place = self.position(0.05)
+        return CalibrationFrame(self.points, self.plane, self.target, hint, trail, place, messages)
 
     def shown(self, t: float) -> None:
         """The present target reached the screen."""
@@ -111,7 +112,6 @@ class Procedure:
                 self.messages.append(f"That press was far from point {self.target + 1}.")
 
     def step(self, t: float) -> None:
-        """Bring it up to the present."""
         self._now = t
         gaze = self.plan.pointer == "gaze"
         if gaze and self.plan.guess is None and t > self._guessed_s + 0.5:

@@ -149,9 +149,8 @@ class CalibrationWindow(QWidget):
 
         keys = (_EYE_BUTTONS if eye else {}) | _BUTTONS
         controls = fill(QHBoxLayout(), *(self._button(*each) for each in keys.items()))
-        self._latest = label(shrinks=True)
         middle = fill(QHBoxLayout(), (left, 3), (right, 2))
-        whole = fill(QVBoxLayout(self), header, tiles, (middle, 1), self._latest, controls)
+        whole = fill(QVBoxLayout(self), header, tiles, (middle, 1), controls)
         # Whatever is to be shown, the window must not grow onto the animal's monitor.
         whole.setSizeConstraint(QVBoxLayout.SizeConstraint.SetNoConstraint)
 
@@ -162,7 +161,7 @@ class CalibrationWindow(QWidget):
         if not key or (held and key not in "ijkl"):
             return
         if self._keyboard.is_typing(key, stamp_s, time.monotonic() - self._opened_s):
-            set_text(self._latest, "Taken as typing, and ignored.", theme.AMBER)
+            self._log.appendPlainText("Taken as typing, and ignored.")
         else:
             self._send(key)
 
@@ -186,10 +185,9 @@ class CalibrationWindow(QWidget):
             set_text(row, text, theme.BLUE if n == frame.target else colour)
         for message in frame.messages:
             self._log.appendPlainText(message)
-            set_text(self._latest, message, theme.AMBER)
 
         showing = "Nothing" if frame.target is None else f"Point {frame.target + 1}"
-        self._showing.put(showing, "accepts by itself" if frame.automatic else "Space accepts")
+        self._showing.put(showing, frame.hint)
         if errors:
             worst = f"worst {max(errors.values()):.2f}°" + (", by hand" if points.adjusted else "")
             self._error.put(f"mean {np.mean([*errors.values()]):.2f}°", worst)

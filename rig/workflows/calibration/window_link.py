@@ -53,7 +53,6 @@ class WindowLink:
         raise UserError("The calibration's window died or hung, so nothing was saved. Try again.")
 
     def close(self) -> None:
-        """End the window's process."""
         self._child.stop()
 
 

@@ -108,7 +108,6 @@ class WatchedBoard:
         board.start(lambda signal: self._heard.append((now(), signal)))
 
     def onsets(self, kind: str) -> list[Onset]:
-        """Those of one kind so far."""
         return [each for _, each in self._heard if isinstance(each, Onset) and each.kind == kind]
 
     def light_edges(self) -> list[float]:
