@@ -19,7 +19,7 @@ from rig.runtime.console_link import ALIVE, CLOSED, Unavailable
 _ALIVE_MS = 500
 _LARGEST = 1680, 1000
 _GAP_PX = 8
-_FRAME = QMargins(6, 36, 6, 6)
+FRAME = QMargins(6, 36, 6, 6)
 """Room for a title bar and borders, whose size is not known until the window is up."""
 _NO_MONITOR = (
     "the only monitor is the animal's, and nothing of the operator's may appear there. "
@@ -42,7 +42,7 @@ def booth_number() -> int:
     return 0
 
 
-def _animals_monitor(rig: RigFile) -> Area | None:
+def animals_monitor(rig: RigFile) -> Area | None:
     """The monitor with the animal's window, if that is on this desktop.
 
     It is asked of pyglet, as PsychoPy does, because Qt may number the monitors otherwise.
@@ -58,7 +58,7 @@ def _animals_monitor(rig: RigFile) -> Area | None:
     return found[rig.screen.monitor] if rig.screen.monitor < len(found) else None
 
 
-def _may_share(rig: RigFile) -> bool:
+def may_share(rig: RigFile) -> bool:
     """Whether the console may be on the animal's monitor: only beside a bench's window."""
     return rig.bench and not rig.screen.full_screen
 
@@ -72,16 +72,16 @@ def place(
     """
     for screen in screens:
         if animals is None or not screen.overlaps(animals):
-            return _centred(screen)
-    if not (screens and animals and _may_share(rig)):
+            return centred(screen)
+    if not (screens and animals and may_share(rig)):
         return None
     screen = screens[0]
     window = bench_area(rig.screen.size_px, animals, CONSOLE_PX)
     left = animals.x + round((window.x + window.width + _GAP_PX - animals.x) / scale)
-    return _centred(screen._replace(x=left, width=screen.x + screen.width - left))
+    return centred(screen._replace(x=left, width=screen.x + screen.width - left))
 
 
-def _centred(room: Area) -> Area:
+def centred(room: Area) -> Area:
     width, height = min(room.width, _LARGEST[0]), min(room.height, _LARGEST[1])
     x, y = room.x + (room.width - width) // 2, room.y + (room.height - height) // 2
     return Area(x, y, width, height)
@@ -94,9 +94,9 @@ def run(
 
     Signs of life come from Qt's loop, so they stop if the window hangs.
     """
-    animals = _animals_monitor(rig)
+    animals = animals_monitor(rig)
     app = QApplication(["choicerig"])
-    screens = [_as_area(screen.availableGeometry()) for screen in app.screens()]
+    screens = [as_area(screen.availableGeometry()) for screen in app.screens()]
     area = place(screens, animals, rig, app.devicePixelRatio())
     if area is None:
         pipe.send(Unavailable(_NO_MONITOR))
@@ -114,7 +114,7 @@ def run(
 
     theme.apply(app)
     window = make(send)
-    home = QRect(*area).marginsRemoved(_FRAME)
+    home = QRect(*area).marginsRemoved(FRAME)
     # Earlier consoles' names stay in sight, as far as there is room.
     home.adjust(0, max(0, min(booth * _HEADER_PX, home.height() - window.minimumHeight())), 0, 0)
     window.setGeometry(home)
@@ -123,13 +123,13 @@ def run(
         window.activateWindow()
 
     def keep_off() -> None:
-        if animals and _as_area(window.geometry()).overlaps(animals):
+        if animals and as_area(window.geometry()).overlaps(animals):
             window.showNormal()
             window.setGeometry(home)
 
     heartbeat = QTimer()
     heartbeat.timeout.connect(lambda: send(ALIVE))
-    if animals and not _may_share(rig):
+    if animals and not may_share(rig):
         heartbeat.timeout.connect(keep_off)
         # The desktop would move the window to the monitor that is left.
         app.screenRemoved.connect(lambda _: leave(Unavailable("a monitor was unplugged")))
@@ -138,5 +138,5 @@ def run(
     leave(CLOSED)
 
 
-def _as_area(rect: QRect) -> Area:
+def as_area(rect: QRect) -> Area:
     return Area(rect.x(), rect.y(), rect.width(), rect.height())
