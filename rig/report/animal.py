@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from datetime import timedelta
 from itertools import pairwise
 
 import numpy as np
@@ -113,36 +114,31 @@ def _performance(ledger: Ledger, work: pd.DataFrame) -> Content:
 def _weeks(work: pd.DataFrame) -> Content:
     if work.empty:
         raise LeftOut("It has not worked yet.")
-    weeks = work.groupby([days.by_week(work["day"]), work["stage"].rename("Stage")], sort=False)
+    monday = work["day"].map(lambda day: day - timedelta(days=day.weekday()))
+    weeks = work.groupby([monday.rename("Week of"), work["stage"].rename("Stage")], sort=False)
     table = weeks.agg(Sessions=("session", "nunique")).join(days.rates(weeks[days.COUNTS].sum()))
     return Content(tables={"Weeks, from Monday, the latest first": table.reset_index()[::-1]})
 
 
 def _welfare(ledger: Ledger) -> Content:
-    when = [day.when for day in ledger.days]
-    kg = pd.Series([d.weight_kg if d.weighed == d.when else None for d in ledger.days], when, float)
-    weighed = kg.notna().any()
+    weighed = {day.when: day.weight_kg for day in ledger.days if day.weighed == day.when}
     figure, (*weight, fluid) = _figure(ledger, [1.9, 2.1] if weighed else [2.1])
     for axes in weight:
-        axes.plot(kg.dropna(), color="black", marker="o", markersize=3, linewidth=1)
+        x = date2num([day.when for day in ledger.days])
+        axes.plot(pd.Series(weighed), color="black", marker="o", markersize=3, linewidth=1)
         baseline = np.array([day.baseline_weight_kg for day in ledger.days], float)
         limit = np.array([day.max_weight_loss_percent for day in ledger.days], float)
-        axes.plot(kg.index, baseline, color=GREY, linewidth=1, label="Baseline weight")
+        axes.plot(x, baseline, color=GREY, linewidth=1, label="Baseline weight")
         if np.isfinite(limit).any():
             lowest = baseline * (1 - limit / 100)
-            axes.plot(kg.index, lowest, color=days.RED, linestyle="--", label="Weight-loss limit")
+            axes.plot(x, lowest, color=days.RED, linestyle="--", label="Weight-loss limit")
         axes.set_ylabel("Weight, kg")
     days.draw_fluid(fluid, ledger.days, ledger.today.when)
     fluid.set_ylabel("Fluid, mL")
-    table = kg.groupby(days.by_week(when)).last().to_frame("Weight, kg")
-    for label, missed in days.missed(ledger.days, ledger.today.when).items():
-        table[label] = days.by_week(missed).value_counts().reindex(table.index, fill_value=0)
     return Content(
-        "Fluid on the rig is what its device confirmed. The table has each week's last weight, and "
-        "its days with fluid still owed at midnight, or with none recorded. "
-        "`choicerig subject show --csv` writes every day's figures.",
+        "Fluid on the rig is what its device confirmed. `choicerig subject show --csv` writes "
+        "every day's figures.",
         figure,
-        tables={"Weeks, from Monday, the latest first": table.reset_index()[::-1]},
         warning="" if weighed else "It has never been weighed, so its minimum is not known.",
     )
 

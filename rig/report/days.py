@@ -1,6 +1,5 @@
 """An animal's history as tables, and the drawings that its page and the colony's share."""
 
-from collections.abc import Iterable
 from datetime import date, timedelta
 from typing import Any
 
@@ -51,11 +50,6 @@ def rates(counts: pd.DataFrame) -> pd.DataFrame:
     return table
 
 
-def by_week(days: Iterable[date]) -> pd.Index:
-    """The Monday of each day's week, to group by."""
-    return pd.Index([day - timedelta(days=day.weekday()) for day in days], name="Week of")
-
-
 def date_axis(axes: Axes, first: date, last: date, most: int = _WEEKS_LABELLED) -> None:
     """Show these days, with at most so many marked: each one, Mondays, or the months' first."""
     marks, form = [first + timedelta(days=n) for n in range((last - first).days + 1)], "%d %b"
@@ -81,15 +75,6 @@ def bars(
         axes.stairs(values, edges, baseline=floor, fill=True, linewidth=0, **look)
 
 
-def missed(days: list[LedgerDay], today: date) -> dict[str, list[date]]:
-    """The past days that ended with fluid still owed, and those with none recorded."""
-    past = [day for day in days if day.when < today]
-    return {
-        "Under minimum": [day.when for day in past if day.has_entry and day.owed_ml],
-        "No entry": [day.when for day in past if not day.has_entry],
-    }
-
-
 def draw_fluid(axes: Axes, days: list[LedgerDay], today: date) -> None:
     """Each day's fluid against its minimum, with the days that fell short marked."""
     when, earned = [day.when for day in days], [day.confirmed_ml for day in days]
@@ -102,8 +87,11 @@ def draw_fluid(axes: Axes, days: list[LedgerDay], today: date) -> None:
         minima = [day.minimum_ml or float("nan") for day in days]
         edges = [*(date2num(when) - 0.5), date2num(when[-1]) + 0.5]
         axes.stairs(minima, edges, baseline=None, color="black", linewidth=1, label="Minimum")
-    past = missed(days, today)
-    for label, marker, colour in (("Under minimum", "v", RED), ("No entry", "x", GREY)):
-        if len(x := date2num(past[label])):
+    past = [day for day in days if day.when < today]
+    for label, marker, colour, marked in (
+        ("Under minimum", "v", RED, [day.when for day in past if day.has_entry and day.owed_ml]),
+        ("No entry", "x", GREY, [day.when for day in past if not day.has_entry]),
+    ):
+        if len(x := date2num(marked)):
             axes.plot(x, [0.96 * top] * len(x), marker, color=colour, label=label)
     axes.set_ylim(0, top)

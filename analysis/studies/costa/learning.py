@@ -146,10 +146,7 @@ def _draw_bic(axes: Axes, ranking: pd.DataFrame, models: Sequence[str], colour: 
     """Each model's summed BIC above the best one's, labelled with the sessions that it won."""
     rows = ranking.set_index("model").loc[list(models)]
     bars = axes.barh(models, rows["bic_above_best"], color=colour, height=0.6)
-    labels = [
-        f"{'best, ' if row.bic_above_best == 0 else ''}{row.sessions_won_percent:.0f}%"
-        for row in rows.itertuples()
-    ]
+    labels = [f"{percent:.0f}%" for percent in rows["sessions_won_percent"]]
     axes.bar_label(bars, labels, padding=3, fontsize=9)
     axes.set_xlim(0, max(1.0, 1.3 * rows["bic_above_best"].max()))
     axes.locator_params(axis="x", nbins=3)
