@@ -34,6 +34,7 @@ class Mirror(QWidget):
     def __init__(self, state: ScreenState, files: TaskFiles) -> None:
         super().__init__()
         self.setMinimumSize(200, 120)
+        self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
         self._state, self._now_s = state, 0.0
         self._screen = state.setup.rig.screen
         self._files = files
@@ -92,6 +93,7 @@ class Mirror(QWidget):
         corner = QPointF(self.width() - image.width(), self.height() - image.height()) / 2
         glass = QRectF(image.rect()).translated(corner).intersected(QRectF(self.rect()))
         with QPainter(self) as painter:
+            painter.fillRect(self.rect(), QColor(theme.CARD))
             painter.drawImage(corner, image)
             self._draw_grid(painter, glass, [each for each, _ in drawn])
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)

@@ -38,7 +38,7 @@ def read_paths(
 
 def during(file: Path, span_s: tuple[float, float], earlier: int = 0) -> np.ndarray:
     """The samples that arrived in this time, and so many before them. They are not loaded."""
-    received = samples.mapped(file)["received"]
+    received = np.asarray(samples.mapped(file))["received"]
     first, last = (bisect(received, t) for t in span_s)
     return samples.read(file, max(0, first - earlier), last)
 

@@ -46,6 +46,17 @@ def test_dots_of_format_2_are_where_that_release_showed_them():
     assert hashlib.sha256(rounded.tobytes()).hexdigest()[:16] == "1bb98fb2420edb3a"  # by 0.2.0
 
 
+def test_gaze_keeps_the_earlier_offset_until_a_new_one_is_made_in_the_attempt():
+    folder = ROOT / "tests/stored/format1/simulated/operator/0001_2026-12-28_costa2016"
+    moves = list(journal.read_intact(folder, ev.GazeOffset))
+    clip = Playback(folder).clip(1)
+    start_s, end_s = clip.row["start_s"], clip.row["end_s"]
+    earlier = [each for each in moves if each.t < start_s][-1]
+    new = next(each for each in moves if start_s < each.t <= end_s)
+    assert clip.at(new.t - 0.01).offset_deg == earlier.offset_deg != (0, 0)
+    assert clip.at(new.t).offset_deg == new.offset_deg
+
+
 def test_todays_dots_come_back_from_the_journal_as_they_were():
     shown = ev.Show(0.0, 1, (Dots("d", seed=1), Dots("e", seed=1, sets=3)))
     assert journal.decode(journal.encode(shown)) == shown
