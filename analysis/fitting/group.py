@@ -84,8 +84,9 @@ class GroupFitter:
     def _search(self, model: Model, method: str) -> Search:
         if (key := (model.family, model.name, method, *model.parameters)) not in self._searches:
             parameters = replace(self.settings, method=method).parameters_of(model)
-            starts = self.settings.starts, self._special_cases(model, method)
-            self._searches[key] = Search(self.likelihood(model), parameters, *starts)
+            also_from = self._special_cases(model, method)
+            likelihood = self.likelihood(model)
+            self._searches[key] = Search(likelihood, parameters, self.settings.starts, also_from)
         return self._searches[key]
 
     def _special_cases(self, model: Model, method: str) -> list[list[float]]:

@@ -24,7 +24,7 @@ from analysis.pages import (
     PALETTE,
     Content,
     LeftOut,
-    legend,
+    facets,
     look,
     make_panel,
     new_figure,
@@ -163,8 +163,8 @@ class _ComparisonPanels:
             played = map_work(call, runs, jobs=1, progress=f"Simulating {model.name}")
             curves[model.name] = choice_curves(zip(played, chances, strict=True))
         data = pd.concat(curves, names=["source"]).reset_index(level=0)
-        figure, panes = new_figure(data["measure"].nunique())
-        for axes, (measure, own) in zip(panes, data.groupby("measure", sort=False), strict=True):
+        figure, panes = facets(data, "measure")
+        for axes, measure, own in panes:
             for i, (source, curve) in enumerate(own.groupby("source", sort=False)):
                 style = _REAL if source == "Real" else look(i - 1)
                 axes.plot(curve["x"], curve["mean"], label=source, markersize=3, **style)
@@ -174,7 +174,6 @@ class _ComparisonPanels:
             axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
             axes.set_title(measure)
             axes.set_xlabel("Trials back" if "Repeat" in measure else "Trial in block")
-        legend(figure)
         borrowed = groups[0][0].chances is None or any(m.rule.reads_trial for m in self.best)
         caption = (
             "Each model chose for itself on the table's own trials, with each group's fitted "
@@ -242,8 +241,8 @@ def _own_options(options: dict[str, Any], model: Model) -> dict[str, Any]:
 
 
 def _recovery_figure(data: pd.DataFrame) -> Any:
-    figure, panes = new_figure(data["parameter"].nunique(), columns=4, width_in=2.7, height_in=2.6)
-    for axes, (name, own) in zip(panes, data.groupby("parameter", sort=False), strict=True):
+    figure, panes = facets(data, "parameter", columns=4, width_in=2.7, height_in=2.6)
+    for axes, name, own in panes:
         varies = (own[["true", "recovered"]].std() > 0).all()
         r = f", r = {own['true'].corr(own['recovered']):.2f}" if varies else ""
         axes.plot(own["true"], own["recovered"], linestyle="", alpha=0.7, **look(0))

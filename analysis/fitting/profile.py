@@ -38,7 +38,8 @@ class Profile:
     def end(self, i: int, direction: int) -> float:
         """The lower (-1) or upper (+1) end of parameter i's interval."""
         if (i, direction) not in self.ends:
-            u, (low, high) = self._farthest(i, direction), self.search.space.box
+            u = self._farthest(i, direction)
+            low, high = self.search.space.box
             parameter = self.search.parameters[i]
             if low[i] < u < high[i]:
                 self.ends[i, direction] = parameter_at(self.search.space.table, i, u)
