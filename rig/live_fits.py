@@ -50,8 +50,7 @@ class Result(NamedTuple):
     text: str
     header: str = ""
     lines: str = ""
-    fit: Fit | None = None
-    """That of the `steer` model."""
+    steering: Fit | None = None
 
 
 def fit_block(request: Request) -> Result:
@@ -147,13 +146,13 @@ class LiveFits:
     def poll(self) -> list[str]:
         """The texts of the fits that have come. With a process apart, this never waits."""
         texts, self._warnings = self._warnings, []
-        while (result := self._next_result()) is not None:
+        while self._asked and (result := self._next_result()):
             if (request := self._asked.popleft()).store:
                 self._unwritten.append((request.folder / NAME, result))
             self._sent_s, self._tries = None, 0
             texts.append(result.text)
-            if result.fit:
-                self.on_fit(result.fit)
+            if result.steering:
+                self.on_fit(result.steering)
         with suppress(OSError):  # a spreadsheet has the file: try again later
             while self._unwritten:
                 path, result = self._unwritten[0]
@@ -165,11 +164,9 @@ class LiveFits:
 
     def _next_result(self) -> Result | None:
         if self.child is None:
-            return fit_block(self._asked[0]) if self._asked else None
+            return fit_block(self._asked[0])
         if self._tries >= _TRIES:
             return Result(f"The fitter failed {_TRIES} times on block {self._asked[0].block}.")
-        if not self._asked:
-            return None
         with suppress(EOFError, OSError, psutil.Error):
             if self._sent_s is None:
                 self._sent_s = time.monotonic()
@@ -209,7 +206,6 @@ class LiveFits:
         return texts
 
     def close(self) -> None:
-        """End the process."""
         if self.child:
             self.child.stop()
         self.child = None

@@ -105,12 +105,8 @@ class Protocol(Section):
     def pointers(self) -> tuple[str, ...]:
         """Every pointer in use. `inputs` can name only gaze and touch, which no input is called."""
         listed = {GAZE.name, TOUCH.name} & {*self.inputs}
-        used = {
-            self.pointer,
-            *self.other_pointers,
-            *listed,
-            *([OPERATOR.name] if self.keys else []),
-        }
+        operator = [OPERATOR.name] if self.keys else []
+        used = {self.pointer, *self.other_pointers, *listed, *operator}
         return tuple(each for each in POINTERS if each in used)
 
     @property
@@ -124,7 +120,6 @@ class Protocol(Section):
         return (self.paper or "").partition("-")[0]
 
     def stage(self, name: str) -> Stage:
-        """The stage of this name."""
         for stage in self.stages:
             if stage.name == name:
                 return stage

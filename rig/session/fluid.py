@@ -26,13 +26,11 @@ class Fluid:
         self.unknown_ml = round(self.unknown_ml + unknown_ml, 9)
 
     def in_words(self) -> str:
-        """The figures as a summary gives them."""
         unknown = f", and {self.unknown_ml:.2f} mL unknown" if self.unknown_ml else ""
         return f"{self.confirmed_ml:.2f} mL confirmed{unknown}"
 
 
 def total(days: Iterable[Fluid]) -> Fluid:
-    """The sum of some days' fluid."""
     fluid = Fluid()
     for day in days:
         fluid.add(day.confirmed_ml, day.unknown_ml)

@@ -4,7 +4,6 @@ The file is in the animal's folder. It names the session, and its time changes e
 """
 
 import os
-import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -37,9 +36,3 @@ def last_beat(animal: Path) -> tuple[Path, float] | None:
         if name := os.fsdecode(file.read()):
             return animal / Path(name).name, os.fstat(file.fileno()).st_mtime
     return None
-
-
-def is_beating(animal: Path) -> bool:
-    """Whether a controller is at work on this animal, by this computer's clock."""
-    beat = last_beat(animal)
-    return beat is not None and time.time() - beat[1] < SILENT_S

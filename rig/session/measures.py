@@ -85,7 +85,7 @@ def time_columns(rows: Sequence[Row], planned: Set[str], recorded: Set[str]) -> 
 
 def reaction_ms(row: Row) -> float | None:
     """The reaction time of the choice, or in a trial with none, of the last named wait."""
-    if "choice_s" in row and row["choice_s"] is not None:
+    if row.get("choice_s") is not None:
         return row.get("rt_ms")
     return next((row[key] for key in reversed(row) if key.endswith("_rt_ms")), None)
 

@@ -30,7 +30,6 @@ class StageTally(BaseModel):
 
     @property
     def success(self) -> tuple[str, int, int]:
-        """See `success`."""
         attempts = self.completed + sum(self.aborts.values())
         return success(self.correct, self.scored, self.completed, attempts)
 

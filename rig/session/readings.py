@@ -22,11 +22,6 @@ def path(folder: Path, run: int) -> Path:
     return samples.path(folder, "inputs", run)
 
 
-def read_run(folder: Path, run: int) -> NDArray[np.float64]:
-    """All of one run's readings, `as_rows`."""
-    return as_rows(samples.read(path(folder, run)))
-
-
 def as_rows(stored: NDArray[np.void]) -> NDArray[np.float64]:
     """Rows of stamp, arrival and the three channels."""
     return np.column_stack([stored["t"], stored["received"], stored["raw"].reshape(-1, 3)])
@@ -62,7 +57,7 @@ def read_joystick(folder: Path, setup: Setup) -> NDArray[np.float64]:
 
 
 def joystick_path(setup: Setup, rows: NDArray[np.float64]) -> NDArray[np.float64]:
-    """`read_joystick`, of some rows from `read_run`."""
+    """`read_joystick`, of some readings `as_rows`."""
     return next(joystick_chunks(setup, [rows]), np.zeros((0, 3)))
 
 

@@ -72,7 +72,6 @@ class Summary(BaseModel):
 
     @property
     def total_fluid(self) -> Fluid:
-        """The fluid of all its days."""
         return total(self.fluid.values())
 
     @property
@@ -87,7 +86,6 @@ def design(protocol: Protocol) -> str:
 
 
 def operator_notes(events: Iterable[ev.Event]) -> list[str]:
-    """The notes among some events."""
     return [str(e.value) for e in events if isinstance(e, ev.Command) and e.action == "note"]
 
 
@@ -126,12 +124,11 @@ def summarise(folder: Path, known: Collection[Summary] = ()) -> Summary:
         start = own or _from_rows(folder, known)
         setup = _minimal_setup(start)
         damage = f"{SETUP} is {'damaged' if (folder / SETUP).exists() else 'missing'}"
-    own = own if own and own.id == start.id else None
     others = [each for each in (*known, own) if each and each.id and each.id == start.id]
     earlier = max(others, key=lambda each: each.duration_s, default=None)
     table_trials = table.count_completed(folder)  # first, since the journal may be growing
     size, crc = journal.checksum(folder)
-    if own and (own.journal_bytes, own.journal_crc) == (size, crc) and size:
+    if size and own and (own.id, own.journal_bytes, own.journal_crc) == (start.id, size, crc):
         found = own
     else:
         found = _fold(folder, setup, start, size, crc)

@@ -44,7 +44,6 @@ class History:
 
     @property
     def archived(self) -> int:
-        """How many of the sessions have no folder here."""
         return sum(self.folder(each) is None for each in self.sessions)
 
     def of(self, protocol: str) -> list[Summary]:
@@ -68,6 +67,11 @@ class History:
         moves = (e for e in reversed(self.subject.records()) if "stage" in e)
         return next((e["stage"] for e in moves if e["after_session"] >= trained_until), None)
 
+    def note_run(self, setup: Setup) -> None:
+        """Record that a session starts or resumes, in case its folder goes before it is read."""
+        session = next((each for each in self.sessions if each.id == setup.id), at_start(setup))
+        self.subject.session_log.add(line_of(session.model_copy(update={"partial": True})))
+
     @property
     def resumable(self) -> Path | None:
         """The latest session's folder, if it was interrupted and can be carried on."""
@@ -75,12 +79,6 @@ class History:
         if last is None or last.finished or last.damage or last.session < self.last_number:
             return None
         return self.folder(last)
-
-
-def note_run(history: History, setup: Setup) -> None:
-    """Put on record that a session starts or resumes, in case its folder goes before it is read."""
-    session = next((each for each in history.sessions if each.id == setup.id), at_start(setup))
-    history.subject.session_log.add(line_of(session.model_copy(update={"partial": True})))
 
 
 def read_history(subject: Subject, *, locked: bool = False) -> History:
@@ -145,9 +143,8 @@ def _damage_warnings(history: History) -> Iterator[DamageWarning]:
         yield DamageWarning(f"{name} {text}", session)
     for one, other in pairwise(sessions):
         if one.session == other.session:
-            yield DamageWarning(
-                f"{subject.id} has two sessions numbered {one.session}. Both count.", other
-            )
+            text = f"{subject.id} has two sessions numbered {one.session}. Both count."
+            yield DamageWarning(text, other)
 
 
 def number_spans(numbers: list[int]) -> str:

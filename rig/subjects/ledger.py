@@ -7,7 +7,6 @@ from typing import Any, Literal
 from rig.errors import UserError
 from rig.session.fluid import Fluid
 from rig.subjects.history import History, read_history
-from rig.subjects.record_file import as_line
 from rig.subjects.registry import Subject, uncorrected, wall_clock
 
 Entry = dict[str, Any]
@@ -96,8 +95,8 @@ def record_calibration_reward(
     subject: Subject, rig: str, ml: float, status: Literal["ordered", "confirmed", "refused"]
 ) -> None:
     """Record a reward before it is sent, and again with its answer. The caller holds the lock."""
-    entry = {"time": wall_clock().isoformat(timespec="seconds"), "rig": rig, "ml": ml}
-    subject.calibration_log.add(as_line(entry | {"status": status}))
+    now = wall_clock().isoformat(timespec="seconds")
+    subject.calibration_log.add_entry({"time": now, "rig": rig, "ml": ml, "status": status})
 
 
 def read_ledger(subject: Subject, *, with_sessions: bool = True) -> Ledger:
@@ -154,13 +153,12 @@ def weighings(records: list[Entry]) -> list[tuple[date, float]]:
 
 
 def _carry_forward(days: list[LedgerDay], records: list[Entry]) -> None:
-    weights = weighings(records)
-    by_day = dict(weights)
+    weights = dict(weighings(records))
     weighed: date | None = None
     for day in days:
-        day.weighed = weighed = day.when if day.when in by_day else weighed
-        day.weight_kg = by_day[weighed] if weighed else None
-        day.baseline_weight_kg = by_day[weights[0][0]] if weights else None
+        day.weighed = weighed = day.when if day.when in weights else weighed
+        day.weight_kg = weights[weighed] if weighed else None
+        day.baseline_weight_kg = next(iter(weights.values()), None)
     for key in ("baseline_weight_kg", "minimum_ml_per_kg", "max_weight_loss_percent"):
         changes = [each for each in records if each["kind"] == "set" and key in each]
         for number, change in enumerate(changes):
@@ -190,15 +188,11 @@ def todays_line(ledger: Ledger) -> str:
     if day.free_water:
         text += ", and free access to water. No top-up is owed."
     elif day.owed_ml is None:
-        text += ". The top-up owed is not known until you record "
-        missing = {}
+        text += ". The top-up owed is not known until you record what is missing:"
         if day.minimum_ml_per_kg is None:
-            missing["your approved daily minimum"] = subject.command_line(
-                "set", "--minimum-ml-per-kg ML"
-            )
+            text += f"\n  {subject.command_line('set', '--minimum-ml-per-kg ML')}"
         if day.weight_kg is None:
-            missing["its weight"] = subject.command_line("weigh", "KG")
-        text += "\n  ".join([f"{' and '.join(missing)}:", *missing.values()])
+            text += f"\n  {subject.command_line('weigh', 'KG')}"
     else:
         weighed = "" if day.weighed == day.when else f", weighed {day.weighed}"
         basis = f"{day.minimum_ml:.2f} mL ({day.minimum_ml_per_kg:g} mL/kg at "

@@ -56,6 +56,10 @@ class RecordFile:
         lines = enumerate(self.lines(), 1)
         return {n: json.loads(line) for n, line in lines if line != LOST and self._is_valid(line)}
 
+    def add_entry(self, entry: dict[str, object]) -> None:
+        """Append an entry, as a line that people can read."""
+        self.add(json.dumps(entry, default=str).encode())
+
     def add(self, *lines: bytes) -> None:
         """Append lines, and wait until they are on the disk."""
         with self._locked():
@@ -137,11 +141,6 @@ class RecordFile:
             write_whole(self.path, b"".join(line + b"\n" for line in lines))
         write_whole(self._spare, _content(self.path))
         return lines
-
-
-def as_line(entry: dict[str, object]) -> bytes:
-    """An entry as a line that people can read."""
-    return json.dumps(entry, default=str).encode()
 
 
 def _lost(damaged: bytes, usual_bytes: float) -> list[bytes]:

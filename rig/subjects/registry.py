@@ -17,8 +17,8 @@ from rig.config.files import suggest
 from rig.config.names import check_name
 from rig.errors import UserError
 from rig.session.folder import sessions_under, stored_setup
-from rig.session.heartbeat import is_beating
-from rig.subjects.record_file import RecordFile, as_line
+from rig.session.heartbeat import SILENT_S, last_beat
+from rig.subjects.record_file import RecordFile
 from rig.subjects.record_schemas import CalibrationReward, SessionHeader, TypedRecord
 
 REAL, SIMULATED = "animals", "simulated"
@@ -102,7 +102,7 @@ class Subject:
         last = max((each.session for each in self._session_headers()), default=0)
         now = wall_clock().isoformat(timespec="seconds")
         entry = {"kind": kind, "time": now, "after_session": last} | fields
-        self.record_log.add(as_line(entry | {"by": self.entered_by or _login()}))
+        self.record_log.add_entry(entry | {"by": self.entered_by or _login()})
 
     def kept_settings(self, protocol: str) -> dict[str, Any]:
         """Values by `KEY`, or by `STAGE.KEY`. Each entry replaces the protocol's one before it."""
@@ -111,10 +111,8 @@ class Subject:
 
     def details(self) -> dict[str, Any]:
         """The newest value of each detail: `seed`, and whichever others have been set."""
-        details: dict[str, Any] = {}
-        for entry in self.records():
-            details |= entry if entry["kind"] == "set" else {}
-        return {k: v for k, v in details.items() if k not in _NOT_DETAILS}
+        entries = (each for each in self.entries().values() if each["kind"] == "set")
+        return {k: v for entry in entries for k, v in entry.items() if k not in _NOT_DETAILS}
 
     def _session_headers(self) -> list[SessionHeader]:
         """The headers of the sessions on record or, before there is a record, in its folder."""
@@ -137,7 +135,8 @@ class Subject:
         except UserError:
             return True
         except OSError:  # the lock cannot be tried from here
-            return is_beating(self.folder)
+            beat = last_beat(self.folder)
+            return beat is not None and time.time() - beat[1] < SILENT_S
 
     def locked(self, wait_s: float = 1.0) -> AbstractContextManager[object]:
         """Lock the animal for one session. The system releases the lock if the process dies.
@@ -213,7 +212,6 @@ def add(data: Path, subject_id: str, *, bench: bool = False, **details: Any) -> 
 
 
 def real(data: Path, subject_id: str) -> Subject:
-    """A registered animal."""
     return find(data, subject_id, kinds=(REAL,))
 
 

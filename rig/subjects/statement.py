@@ -71,7 +71,6 @@ def statement(ledger: Ledger, days: int) -> Iterator[str]:
 
 
 def day_flags(day: LedgerDay, today: LedgerDay) -> list[str]:
-    """What stands out about a day."""
     past = day.when < today.when
     flags = {
         "free water": day.free_water,

@@ -62,7 +62,13 @@ def export_nwb(
     attempts = session.attempts
     events, series = nwb_content.events(session), nwb_content.series(session)
     recording = Recording({}, subject, attempts, session.times, events, series)
+    clock: dict[str, Any] = {}
     if alignment:
+        first = next(stretch for stretches in alignment.stretches for stretch in stretches)
+        zero_s = float(first.session_s[0] - alignment.to_recorder(first.session_s[0]))
+        said = ["Times are on the recorder's clock.", *alignment.summary()]
+        clock["timestamps_reference_time"] = session.setup.started + timedelta(seconds=zero_s)
+        clock["data_collection"] = " ".join(said)
         recording = recording.on_clock(alignment.to_recorder)
         covered = alignment.covers(attempts[["start_s", "end_s"]].to_numpy(float))
         recording = replace(recording, in_recording=covered[:, 0] & covered[:, 1])
@@ -71,32 +77,16 @@ def export_nwb(
                 f"{untimed:,} of {len(attempts):,} attempts have no time on the recorder's clock. "
                 "They are left out, as are the events and samples of that time."
             )
-    file = _file(session, lost)
-    if alignment:
-        file |= _recorders_clock(session, alignment)
-    write_nwb(replace(recording, file=file), path, progress)
+    write_nwb(replace(recording, file=_file(session, lost) | clock), path, progress)
     return lost
-
-
-def _recorders_clock(session: SessionData, alignment: "Alignment") -> dict[str, Any]:
-    first = next(stretch for stretches in alignment.stretches for stretch in stretches)
-    session_s = float(first.session_s[0])
-    zero_s = session_s - float(alignment.to_recorder(session_s))
-    return {
-        "timestamps_reference_time": session.setup.started + timedelta(seconds=zero_s),
-        "data_collection": " ".join(["Times are on the recorder's clock.", *alignment.summary()]),
-    }
 
 
 def _file(session: SessionData, lost: list[str]) -> dict[str, Any]:
     setup = session.setup
     label = "SIMULATED: no real animal made these choices. " if setup.simulated else ""
     tags = ["simulated"] if setup.simulated else []
-    notes = [
-        f"{as_clock(event.t)} {event.value}"
-        for event in session.events(ev.Command)
-        if event.action == "note"
-    ]
+    commands = session.events(ev.Command)
+    notes = [f"{as_clock(each.t)} {each.value}" for each in commands if each.action == "note"]
     return {
         "session_description": f"{label}Session {setup.session} of {setup.protocol.name}.",
         "identifier": str(uuid.uuid4()),

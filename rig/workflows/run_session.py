@@ -44,7 +44,7 @@ from rig.simulation.choice_policy import AnimalSpec
 from rig.simulation.tracker import channel_labels
 from rig.simulation.virtual import VirtualRig
 from rig.simulation.virtual_gaze import VirtualGaze
-from rig.subjects.history import History, note_run
+from rig.subjects.history import History
 from rig.subjects.ledger import closing_line
 from rig.subjects.registry import wall_clock
 from rig.task.files import TaskFiles
@@ -194,7 +194,7 @@ class SessionRun:
                     subject.record("set", seed=setup.subject_seed)
                 setup = setup.model_copy(update={"started": wall_clock()})
                 folder = session_folder.create(subject.folder, setup, self.tasks)
-            note_run(history, setup)
+            history.note_run(setup)
             terminal.say(f"Session: {folder}")
             self._writer = OutputWriter(folder, earlier, self._fits, terminal)
             opening = _opening(terminal.state, devices)
