@@ -159,4 +159,4 @@ def _content(path: Path) -> bytes:
 
 def _split(content: bytes) -> list[bytes]:
     """The lines, however an editor has saved them."""
-    return [line for each in content.removeprefix(BOM_UTF8).split(b"\n") if (line := each.strip())]
+    return [line for each in content.removeprefix(BOM_UTF8).splitlines() if (line := each.strip())]

@@ -266,7 +266,12 @@ def test_with_no_spare_the_sound_entries_keep_their_numbers(data):
 
 @pytest.mark.parametrize("spare", [True, False])
 @pytest.mark.parametrize(
-    "save", [bytes.rstrip, lambda text: b"\xef\xbb\xbf" + text.replace(b"\n", b"\r\n")]
+    "save",
+    [
+        bytes.rstrip,
+        lambda text: b"\xef\xbb\xbf" + text.replace(b"\n", b"\r\n"),
+        lambda text: text.replace(b"\n", b"\r"),
+    ],
 )
 def test_records_as_an_editor_saves_them_lose_nothing(data, save, spare):
     succeed("subject", "add", "M1", "--data", data)
