@@ -190,7 +190,7 @@ def todays_line(ledger: Ledger) -> str:
     elif day.owed_ml is None:
         text += ". The top-up owed is not known until you record what is missing:"
         if day.minimum_ml_per_kg is None:
-            text += f"\n  {subject.command_line('set', '--minimum-ml-per-kg ML')}"
+            text += f"\n  {subject.command_line('set', '--minimum-ml-per-kg APPROVED_ML')}"
         if day.weight_kg is None:
             text += f"\n  {subject.command_line('weigh', 'KG')}"
     else:
