@@ -117,7 +117,9 @@ def refuse_practice(trials: pd.DataFrame, names: Iterable[str]) -> None:
 
 def refuse_trial_errors(trials: pd.DataFrame, names: Iterable[str]) -> None:
     """Refuse MonkeyLogic's trials that have a choice, and by its usual codes were aborted."""
-    for name in (name for name in names if header_key(name) == "trialerror"):
+    for name in names:
+        if header_key(name) != "trialerror":
+            continue
         codes = numbers(trials[name])
         if (aborted := codes.notna() & ~codes.isin([0, 6])).any():
             seen = ",".join(f"{code:g}" for code in sorted(codes.dropna().unique())[:20])
@@ -148,7 +150,9 @@ def refuse_coded_empty_place(trials: pd.DataFrame) -> None:
 def refuse_unread_forced(trials: pd.DataFrame, names: Iterable[str]) -> None:
     """Refuse trials that a column calls forced, and that would be scored as free choices."""
     scored = trials[option_columns(trials)].notna().sum(axis=1) != 1
-    for name in (name for name in names if is_text(trials[name])):
+    for name in names:
+        if not is_text(trials[name]):
+            continue
         kinds = trials[name].dropna().unique()
         forced = [kind for kind in kinds if label_key(kind).startswith("forced")]
         wrong = scored & trials[name].isin(forced)

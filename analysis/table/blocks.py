@@ -41,7 +41,9 @@ def changes(columns: Iterable[pd.api.extensions.ExtensionArray]) -> NDArray[np.b
 
 def read_blocks(rows: pd.DataFrame, done: pd.Series) -> None:
     """Read subject, session, block and trial, as far as one table gives them."""
-    for name in (name for name in (*BLOCK, "trial") if name in rows):
+    for name in (*BLOCK, "trial"):
+        if name not in rows:
+            continue
         rows[name] = _trial_numbers(rows, done) if name == "trial" else _labels(rows, name, done)
         empty = rows[name].isna()
         if empty.all():

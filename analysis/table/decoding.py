@@ -88,8 +88,9 @@ def decode(
         if not keep.any():
             return Decoded(rows[:0], notes, len(raw), editing.nothing_selected(rows, filters))
         rows = rows[keep]
-    for column in (each for each in ("training", "simulated", "cues_seen_before") if each in rows):
-        rows[column] = cell_values.flags(rows, column)
+    for column in ("training", "simulated", "cues_seen_before"):
+        if column in rows:
+            rows[column] = cell_values.flags(rows, column)
     if "training" in rows and not request.training and rows["training"].any():
         notes.append(f"Left out {rows['training'].sum():,} training rows (--training keeps them).")
         if rows["training"].all():
@@ -166,7 +167,9 @@ def _check_unused(
 def _read_measures(rows: pd.DataFrame) -> list[str]:
     """The columns of numbers that no plain fit needs, in which a bad cell is an empty one."""
     notes = []
-    for name in (name for name in (*_PROBABILITIES, *_MEASURES) if name in rows):
+    for name in (*_PROBABILITIES, *_MEASURES):
+        if name not in rows:
+            continue
         values = cell_values.numbers(rows[name], thousands=name == "rt_ms")
         if (unread := cell_values.unreadable(rows[name], values)).any():
             notes.append(

@@ -114,7 +114,9 @@ def read_sides(rows: pd.DataFrame, done: pd.Series) -> list[str]:
             )
             cell_values.set_aside(rows, "side")
             side[:] = None
-    for name in (name for name in SIDES if name in rows):
+    for name in SIDES:
+        if name not in rows:
+            continue
         chosen = rows["choice"] == rows[name]
         if (wrong := done & chosen & side.notna() & (side != name)).any():
             raise InputError(

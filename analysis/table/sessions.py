@@ -1,5 +1,6 @@
 """Our own sessions' attempts. They come from the journal, whatever has become of trials.csv."""
 
+import io
 import json
 from contextlib import suppress
 from pathlib import Path
@@ -122,8 +123,18 @@ def _filled_in(intact: pd.DataFrame | None, table: pd.DataFrame | None) -> pd.Da
 
 def _read_table(path: Path) -> pd.DataFrame | None:
     content = path.read_bytes() if path.exists() else b""
-    if content.startswith(b"subject,"):  # as we wrote it, and not saved again from a spreadsheet
-        content = content[: content.rfind(b"\n") + 1]  # A crash can leave the last line unfinished.
-        if b"\0" in content:
-            raise InputError(f"{path} is damaged (it has zero bytes). Restore it from a copy.")
-    return read_text(content, path) if content.count(b"\n") > 1 else None
+    # A crash can leave the last line unfinished.
+    whole = content[: content.rfind(b"\n") + 1]
+    if whole.count(b"\n") < 2:
+        return None
+    if not whole.startswith(b"subject,"):  # saved again from a spreadsheet
+        return read_text(content, path)
+    try:
+        if b"\0" in whole:
+            raise ValueError("it has zero bytes")
+        rows = pd.read_csv(io.BytesIO(whole), dtype="str", na_values=[""], keep_default_na=False)
+    except ValueError as error:
+        raise InputError(
+            f"{path} is damaged ({str(error).strip()}). Restore it from a copy."
+        ) from None
+    return numbered(rows, str(path), first_row=2)

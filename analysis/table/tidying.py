@@ -110,7 +110,9 @@ def _is_tidy(table: pd.DataFrame) -> bool:
         amount = column["graded_outcome"]
         if amount.dtype != float or np.isnan(amount).any() or np.any((amount > 0) != rewarded):
             return False
-    uniform = ["stimulus_rule", *([] if table.attrs.get("pool_simulated") else ["simulated"])]
+    uniform = ["stimulus_rule"]
+    if not table.attrs.get("pool_simulated"):
+        uniform.append("simulated")
     if any(len(pd.unique(column[name])) > 1 for name in uniform if name in column):
         return False
     starts = changes(column[name] for name in BLOCK)
@@ -273,10 +275,11 @@ def _complete_options(
         raise InputError(
             f"{rows[SOURCE].iloc[0]} names its options in {listing(columns)}. Leave out --options."
         )
-    for name in option_columns(rows) if forced.any() else ():
-        absent = forced & (rows[name] != rows["choice"])  # A forced trial offers only its choice.
-        for other in {name, f"p_{name}", "p_unchosen"} & {*rows}:
-            rows[other] = rows[other].mask(absent)
+    if forced.any():  # A forced trial offers only its choice.
+        for name in option_columns(rows):
+            absent = forced & (rows[name] != rows["choice"])
+            for other in {name, f"p_{name}", "p_unchosen"} & {*rows}:
+                rows[other] = rows[other].mask(absent)
     if "side" in rows and rows.loc[done, "side"].isna().any():
         del rows["side"]
     if rule is not None:
