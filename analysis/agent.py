@@ -128,6 +128,11 @@ class Agent:
             )
 
 
+def _name(stimulus: Any) -> Any:
+    """A steered task may give a stimulus itself in place of its name."""
+    return getattr(stimulus, "name", stimulus)
+
+
 class RunningModel:
     """A fitted model that follows rows of trials.csv, and holds what `predict` would give next.
 
@@ -177,14 +182,14 @@ class RunningModel:
             reward = amount if _is_given(amount) else outcome == "reward" or outcome in _TRUE
             self._agent.learn(options, options.index(choice), reward, row, sides)
 
-    def value(self, name: str, /, **columns: Any) -> float:
+    def value(self, name: Any, /, **columns: Any) -> float:
         """What a stimulus is now worth, or NaN if the model has no values."""
-        return self._agent.value(name, columns)
+        return self._agent.value(_name(name), columns)
 
-    def p_choice(self, /, *names: str, **columns: Any) -> tuple[float, ...]:
+    def p_choice(self, /, *names: Any, **columns: Any) -> tuple[float, ...]:
         """Each stimulus's chance of being chosen, if these were offered from left to right."""
-        return tuple(self._agent.probabilities(names, columns))
+        return tuple(self._agent.probabilities([*map(_name, names)], columns))
 
-    def prediction_error(self, name: str, reward: float, /, **columns: Any) -> float:
+    def prediction_error(self, name: Any, reward: float, /, **columns: Any) -> float:
         """The reward (1 or 0, unless outcomes are graded) less the stimulus's value."""
-        return reward - self._agent.value(name, columns)
+        return reward - self.value(name, **columns)

@@ -16,8 +16,6 @@ Row = dict[str, Any]
 
 Cell = str | int | float | bool | None
 Point = tuple[float, float]
-Status = Literal["confirmed", "refused", "unknown"]
-PulseStatus = Literal["done", "cut", "refused", "unknown"]
 OutcomeKind = Literal["reward", "none", "punishment"]
 PointerTest = Literal["enters", "leaves", "on", "crosses"]
 Test = PointerTest | Literal["pressed", "released", "down", "up", "above", "below", "after"]
@@ -276,7 +274,7 @@ class Delivered(Event, tag="delivery"):
     """The device's answer to a reward. With `host`, recovery wrote it after a kill."""
 
     reward: int
-    status: Status
+    status: Literal["confirmed", "refused", "unknown"]
     detail: str
     ml: float
     manual: bool
@@ -313,7 +311,7 @@ class PulseEnded(Event, tag="pulse_end"):
 
     pulse: int
     name: str
-    status: PulseStatus
+    status: Literal["done", "cut", "refused", "unknown"]
     count: int
     on_s: float
 
@@ -524,8 +522,3 @@ def plain(value: Any) -> Any:
 def name_of(event: Event) -> str:
     """An event's name in the journal."""
     return str(event.__struct_config__.tag)
-
-
-def from_engine(event: Event) -> bool:
-    """Whether the engine made this record."""
-    return not getattr(event, "host", False)

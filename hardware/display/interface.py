@@ -34,6 +34,9 @@ class Display(Protocol):
     def show(self, scene_id: int, scene: Scene) -> None:
         """Queue a scene, without waiting. Each is up for at least a frame, and gets one Flip."""
 
+    def warm_up(self, scene: Scene) -> None:
+        """Make the next `show` quicker, by running its code. Nothing reaches the screen."""
+
     def point(self, kind: str, x_deg: float, y_deg: float) -> None:
         """Give a pointer's newest valid position, for whatever follows it."""
 

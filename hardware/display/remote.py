@@ -148,6 +148,9 @@ class RemoteDisplay:
     def show(self, scene_id: int, scene: Scene) -> None:
         self._post(("show", scene_id, _encode(scene), now()))
 
+    def warm_up(self, scene: Scene) -> None:
+        pickle.dumps(("show", 0, _encode(scene), now()))
+
     def point(self, kind: str, x_deg: float, y_deg: float) -> None:
         self._pointers.write(kind, x_deg, y_deg)
 

@@ -55,6 +55,9 @@ class SimulatedDisplay:
     def show(self, scene_id: int, scene: Scene) -> None:
         self._asked.put((scene_id, scene, now()))
 
+    def warm_up(self, scene: Scene) -> None:
+        """Do nothing: there is nothing to encode."""
+
     def point(self, kind: str, x_deg: float, y_deg: float) -> None:
         """Do nothing: there is nothing to draw."""
 

@@ -88,24 +88,18 @@ class Block:
         after_error = bool(self.rows and self.rows[-1]["correct"] is False)
         draw = self._random.random() if later else 0.0
         if after_error or draw * to_go >= len(later):
-            plan = self._next_plan()
+            plan = next(self._plans, None) if self._plans else None
             if plan is None and not (self.rows or later):  # new, or all was skipped
                 if self._plans:
                     self.day = self.new_day(self.sides, TrialRows(self.rows))
-                self._plans = self.task.block(self.settings, self.day)
-                plan = self._next_plan()
+                self._plans = map(rows.checked, self.task.block(self.settings, self.day))
+                plan = next(self._plans, None)
             if plan is not None and (to_go > len(later) or plan.on_abort != "later"):
                 self._count += 1
                 return DrawnPlan(plan, self._count - 1)
         return later.pop(self._random.randrange(len(later))) if later else None
 
-    def _next_plan(self) -> Plan | None:
-        for plan in self._plans or ():
-            return rows.checked(plan)
-        return None
-
     def record(self, row: Row) -> None:
-        """Record a finished attempt."""
         self.log.append(row)
         if row["result"] == "completed":
             self.drawn = None

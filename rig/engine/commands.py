@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from hardware.errors import DeviceError
+from hardware.pointers import GAZE
 from hardware.scene import Scene, SlideShow, Stimulus
 from rig import events as ev
 from rig.engine import limits
@@ -56,7 +57,6 @@ class CommandHandler:
                     self._rehearsed(*self._change(command))
 
     def handle(self, command: Operator) -> None:
-        """Carry out a command, or refuse it."""
         record = self._clock.emit(ev.Command(self._clock.now, *command))
         try:
             record.refused = self._carry_out(command, record) or ""
@@ -64,6 +64,8 @@ class CommandHandler:
             record.refused = str(error)
 
     def _carry_out(self, command: Operator, record: ev.Command) -> str | None:
+        pointers, lost = self._setup.protocol.pointers, self._faults.lost_devices
+        has_gaze = GAZE.name in pointers and GAZE.name not in lost
         match command.action:
             case "reward":
                 return self._reward()
@@ -88,8 +90,12 @@ class CommandHandler:
                 self.end_after = None
             case "resume" | "calibrate" | "recentre" | "undo_recentre" if self._calibrating:
                 return "the eye is being calibrated: save or quit in that window first"
+            case "calibrate" | "recentre" | "undo_recentre" if not has_gaze:
+                return f"there is no gaze to {command.action.removeprefix('undo_')}"
             case "calibrate":
-                return self._begin_calibration()
+                if not self.paused or self._clock.row is not None:
+                    return "pause first, and wait for the trial to end"
+                self._calibrating = True  # the pause now holds, so no trial or pulse can start
             case "recentre" | "undo_recentre":
                 return self._recentre(undo=command.action == "undo_recentre")
             case "pause" | "resume":
@@ -122,8 +128,6 @@ class CommandHandler:
     def _recentre(self, *, undo: bool) -> str | None:
         shown, trace = self._world.scene, self._trace
         scene = [each for each in shown if not (each.motion.pointer or isinstance(each, SlideShow))]
-        if "gaze" not in self._setup.protocol.pointers or "gaze" in self._faults.lost_devices:
-            return "there is no gaze to recentre"
         if not undo and len(scene) > 1:
             return "several targets are on the screen"
         if not undo and scene and scene[0].travels:
@@ -132,14 +136,6 @@ class CommandHandler:
         if not refusal:
             self._clock.emit(ev.GazeOffset(self._clock.now, trace.offset, trace.drift))
         return refusal
-
-    def _begin_calibration(self) -> str | None:
-        if "gaze" not in self._setup.protocol.pointers or "gaze" in self._faults.lost_devices:
-            return "there is no gaze to calibrate"
-        if not self.paused or self._clock.row is not None:
-            return "pause first, and wait for the trial to end"
-        self._calibrating = True  # the pause now holds, so no trial or pulse can start
-        return None
 
     def follow_calibration(self, signal: CalibrationTarget | CalibrationResult) -> None:
         """Show a target of the calibration under way, or end it."""
@@ -197,10 +193,10 @@ class CommandHandler:
 
     def _applies(self, tried: TriedEdit, keys: Iterable[str]) -> str:
         """When edits of these settings will all have reached a trial."""
-        readers = set(map(tried.read_by, keys))
-        if "block" in readers:
+        if tried.with_next_block.intersection(keys):
             return "the next block"
-        if "plan" in readers and self._schedule.planned and self._clock.row is None:
+        next_is_planned = self._schedule.planned and self._clock.row is None
+        if next_is_planned and tried.with_next_plan.intersection(keys):
             return "the trial after next"
         return "the next trial"
 

@@ -24,7 +24,6 @@ class FluidBudget:
         self.total_ml = self._recent_ml = 0.0
 
     def spend(self, t: float, ml: float) -> None:
-        """Count a reward."""
         while self._recent and self._recent[0][0] + _MINUTE_S <= t:
             self._recent_ml -= self._recent.popleft()[1]
         self._recent.append((t, ml))
@@ -135,6 +134,5 @@ class RewardDispenser:
             self.on_delivery(Delivery(self.order.reward, "unknown", "the device did not answer"))
 
     async def wait_until_idle(self) -> None:
-        """Wait until no reward is under way."""
         while self.order is not None:
             await self._clock.next_input()

@@ -1,8 +1,7 @@
 """Try an edit of the settings against the trials that will really come, and say when it applies."""
 
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
-from rig.engine.block import Block
 from rig.engine.branches import TaskRequirements
 from rig.engine.rehearsal import rehearse, rehearse_rest
 from rig.engine.schedule import Schedule
@@ -12,50 +11,39 @@ from rig.task import TaskSettings
 
 
 class TriedEdit(NamedTuple):
-    """What the task needs with the edited settings, and which of them it reads where."""
+    """What the task needs with the edited settings, and those that reach a trial only later."""
 
     needs: TaskRequirements
-    by_trial: set[str]
-    by_plan: set[str]
-    """Those that the present block's generator still reads, as it draws its next plans."""
-    by_block: set[str]
-
-    def read_by(self, key: str) -> Literal["trial", "plan", "block"]:
-        """The soonest thing that reads a setting. The engine reads its own for each trial."""
-        if key in self.by_trial or key in TaskSettings.model_fields:
-            return "trial"
-        if key in self.by_plan:
-            return "plan"
-        return "block" if key in self.by_block else "trial"
+    with_next_plan: set[str]
+    """No trial reads these, but the present block's generator still does."""
+    with_next_block: set[str]
 
 
 def try_edit(setup: Setup, schedule: Schedule, stage: str, settings: TaskSettings) -> TriedEdit:
     """Rehearse a new block, and the rest of the present one. A failure is a UserError."""
-    by_trial, by_plan, by_block = set[str](), set[str](), set[str]()
+    by_trial = set(TaskSettings.model_fields)  # the engine reads its own for each trial
+    by_plan, by_block = set[str](), set[str]()
     in_trials = _tracking_reads(settings, by_trial)
     fresh = schedule.new_block(stage, _tracking_reads(settings, by_block))
     needs = rehearse(setup, fresh, in_trials, schedule.first_row)
     if stage != schedule.stage.name or not schedule.in_block:  # a new block begins at once
-        return TriedEdit(needs, by_trial | by_block, by_plan, by_block)
-
-    def rest(block: Block, s: TaskSettings) -> TaskRequirements:
-        return rehearse_rest(setup, block, s, schedule.first_row)
+        return TriedEdit(needs, set(), set())
 
     edited = schedule.block.copy(lambda first: _tracking_reads(first, by_plan))
     edited.edit(settings)
     by_plan.clear()
     try:
-        needs.add(rest(edited, in_trials))
+        needs.add(rehearse_rest(setup, edited, in_trials, schedule.first_row))
     except UserError as error:
         unedited = schedule.block.copy(TaskSettings.model_copy)
         try:
-            rest(unedited, unedited.settings)
-        except UserError:
-            # The rehearsed animal never errs, and can lead a task where no real one does.
-            if len(unedited.rows) <= len(edited.rows):
-                return TriedEdit(needs, by_trial, by_plan, by_block)
-        raise UserError(f"a trial that is still to come in this block fails: {error}") from None
-    return TriedEdit(needs, by_trial, by_plan, by_block)
+            rehearse_rest(setup, unedited, unedited.settings, schedule.first_row)
+            edit_is_to_blame = True
+        except UserError:  # the rehearsed animal never errs, and may go where no real one does
+            edit_is_to_blame = len(unedited.rows) > len(edited.rows)
+        if edit_is_to_blame:
+            raise UserError(f"a trial that is still to come in this block fails: {error}") from None
+    return TriedEdit(needs, by_plan - by_trial, by_block - by_plan - by_trial)
 
 
 def _tracking_reads(settings: TaskSettings, names: set[str]) -> TaskSettings:

@@ -34,7 +34,6 @@ class Faults:
         self.stop = self.stop or stop
 
     def alarm(self, kind: str, detail: str, device: str = "") -> None:
-        """Tell the operator."""
         self._clock.emit(ev.Alarm(self._clock.now, kind, detail, device))
 
     def invalidate_attempt(self, source: str, detail: str) -> None:

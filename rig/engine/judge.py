@@ -15,15 +15,7 @@ from rig.engine.faults import Faults
 from rig.engine.gaze_rules import Entry, Exit, EyeState, Samples
 from rig.engine.gaze_trace import GazeTrace
 from rig.engine.setup import Setup
-from rig.engine.watches import (
-    LOOK_BACK,
-    CrossingWatcher,
-    KeyWatcher,
-    Reports,
-    ReportWatcher,
-    Verdict,
-    Watch,
-)
+from rig.engine.watches import LOOK_BACK, KeyWatcher, Reports, ReportWatcher, Verdict, Watch
 from rig.engine.windows import Crossing
 
 _TOUCH_LAG_S = 0.05
@@ -240,8 +232,7 @@ class Judge:
             elif device.startswith(KEY_PREFIX):
                 watch.reports = KeyWatcher(watch, self._presses_s.setdefault(device, []))
             elif not watch.reports:
-                watcher = CrossingWatcher if watch.condition.test == "crosses" else ReportWatcher
-                watch.reports = watcher(watch, self._histories[device])
+                watch.reports = ReportWatcher(watch, self._histories[device])
 
     def _begin_gaze(self, watch: Watch) -> None:
         """Watch gaze. A new watcher first gets the samples between its start time and now."""

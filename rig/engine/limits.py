@@ -87,7 +87,7 @@ def check_input(setup: Setup, name: str) -> InputConfig:
 
 def check_pointer(setup: Setup, name: str) -> None:
     """Refuse a pointer that the session does not read."""
-    if name not in setup.protocol.pointers:
+    if name != setup.protocol.pointer and name not in setup.protocol.pointers:
         remedy = f'add other_pointers = ["{name}"] to the protocol'
         if name in setup.rig.inputs:
             remedy = f"'{name}' in the protocol's inputs is a plain input, so remove or rename it"

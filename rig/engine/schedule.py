@@ -4,7 +4,6 @@ from collections.abc import Iterable, Sequence
 from random import Random
 from typing import TYPE_CHECKING, Any
 
-from hardware.scene import Stimulus
 from rig import events as ev
 from rig.config.files import validate
 from rig.config.protocol import Tasks
@@ -24,28 +23,6 @@ from rig.task.settings import overlay
 
 if TYPE_CHECKING:
     from analysis.agent import RunningModel
-
-
-class _ByStimulus:
-    """A running model as a task reads it: by a stimulus, or by its name."""
-
-    def __init__(self, running: "RunningModel") -> None:
-        self.running, self.parameters = running, running.parameters
-
-    def value(self, stimulus: Stimulus | str, /, **columns: ev.Cell) -> float:
-        return self.running.value(_name(stimulus), **columns)
-
-    def p_choice(self, /, *stimuli: Stimulus | str, **columns: ev.Cell) -> tuple[float, ...]:
-        return self.running.p_choice(*map(_name, stimuli), **columns)
-
-    def prediction_error(
-        self, stimulus: Stimulus | str, reward: float, /, **columns: ev.Cell
-    ) -> float:
-        return self.running.prediction_error(_name(stimulus), reward, **columns)
-
-
-def _name(stimulus: Stimulus | str) -> str:
-    return stimulus if isinstance(stimulus, str) else stimulus.name
 
 
 def fixed_model(name: str, files: TaskFiles) -> str:
@@ -116,7 +93,7 @@ class Schedule:
                 trials=trials,
                 session_trials=trials.after(earlier_rows),
                 sides_to_correct=sides,
-                latest_model=lambda: _ByStimulus(self._model) if self._model else None,
+                latest_model=lambda: self._model,
             )
 
         return Block(self._tasks[setup.protocol.stage(stage).task], settings, new_day, seed, sides)

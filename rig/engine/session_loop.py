@@ -64,10 +64,11 @@ class SessionLoop:
             self._faults.alarm("idle", f"no trial was completed for {idle_s:g} s")
         else:
             self._cut_off_at = inf
-            self._stop_at("time_limit", "an attempt has run long past the session's time limit")
+            self._stop_at_limit(
+                "time_limit", "an attempt has run long past the session's time limit"
+            )
 
     async def run(self, lead_in_s: float) -> None:
-        """Run trials until the session ends."""
         clock, dispenser = self._clock, self._world.dispenser
         start_s = clock.now + lead_in_s
         timed = False
@@ -124,14 +125,16 @@ class SessionLoop:
         elif commands.end_after == "trial" or (commands.end_after and not schedule.in_block):
             faults.stop = Stop("operator", "ended by the operator")
         elif self._clock.now >= self._time_limit_s:
-            self._stop_at("time_limit", "the session has reached its time limit")
+            self._stop_at_limit("time_limit", "the session has reached its time limit")
         elif not dispenser.order and dispenser.room_at(commands.needs.ml) == inf:
-            self._stop_at("fluid_cap", "one more reward would pass the rig's max_ml_per_session")
+            self._stop_at_limit(
+                "fluid_cap", "one more reward would pass the rig's max_ml_per_session"
+            )
         elif commands.needs.noise and self._world.bursts_left <= 0:
-            self._stop_at("noise_cap", "the rig's max_bursts_per_session is reached")
+            self._stop_at_limit("noise_cap", "the rig's max_bursts_per_session is reached")
         return faults.stop
 
-    def _stop_at(self, limit: str, detail: str) -> None:
+    def _stop_at_limit(self, limit: str, detail: str) -> None:
         self._faults.alarm(limit, detail)
         self._faults.stop = Stop(limit, detail)
 

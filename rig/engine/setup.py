@@ -7,6 +7,7 @@ from typing import Final
 from pydantic import BaseModel, Field
 
 from hardware.joystick import Joystick
+from hardware.pointers import JOYSTICK
 from hardware.reward.dosing import Dosing
 from rig.config.calibrations import Calibrations, value
 from rig.config.protocol import Protocol
@@ -50,6 +51,6 @@ class Setup(BaseModel, frozen=True):
 
     def joystick(self) -> Joystick | None:
         """A new converter of the joystick's readings, if the protocol uses a joystick."""
-        if self.rig.joystick and "joystick" in self.protocol.pointers:
+        if self.rig.joystick and JOYSTICK.name in self.protocol.pointers:
             return Joystick(self.rig.joystick, value(self.calibrations.joystick))
         return None

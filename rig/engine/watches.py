@@ -48,7 +48,7 @@ class Watch:
     clear_s: float = -inf
     """The guard is known to have held until then."""
     eye: Entry | Exit | Crossing | None = None
-    reports: "ReportWatcher | CrossingWatcher | KeyWatcher | None" = None
+    reports: "ReportWatcher | KeyWatcher | None" = None
 
     @property
     def awaits_press(self) -> bool:
@@ -77,10 +77,12 @@ class ReportWatcher:
 
     def __init__(self, watch: Watch, history: Reports) -> None:
         self._watch, self._history = watch, history
-        self._test = _pointer_test(watch) if watch.pointer else _input_test(watch.condition)
+        self._crossing: Crossing | None = None
+        self._test = self._pointer_test(watch) if watch.pointer else _input_test(watch.condition)
         self._press = watch.awaits_press
         self._edge = self._press or watch.fresh or watch.condition.test in ("pressed", "released")
-        self._next, self._true = _first_report(watch, history), False
+        self._next = max(0, bisect(history, watch.start_s, key=itemgetter(0)) - LOOK_BACK)
+        self._true = False
 
     def update(self) -> None:
         """Judge new reports. One stamped before the start may still alter the state then."""
@@ -92,7 +94,7 @@ class ReportWatcher:
                 if self._true and not self._edge:
                     break
                 if true and (not self._true or self._press):
-                    watch.time_s = t
+                    watch.time_s = self._crossing.time_s if self._crossing else t
                     watch.place = watch.sample(t, report) if watch.pointer else None
                     return
             self._true = true
@@ -101,22 +103,26 @@ class ReportWatcher:
         if watch.time_s < inf and watch.pointer:
             watch.place = watch.sample(*history[self._next - 1])
 
+    def _pointer_test(self, watch: Watch) -> Callable[[float, Touch], bool]:
+        target, test = watch.condition.target, watch.condition.test
+        assert watch.pointer and target
+        if watch.awaits_press:
+            return lambda t, touch: (
+                touch.kind == "down" and target.contains(*watch.sample(t, touch))
+            )
+        if test == "crosses":
+            crossing = self._crossing = Crossing(target, watch.start_s, 1 + watch.pointer.streams)
+            return lambda t, report: crossing.add_sample(t, *watch.sample(t, report))
+        # A noisy pointer that has just come in may seem to step back over the edge.
+        forgives = watch.pointer.streams and (watch.otherwise or test == "leaves")
+        forgiven_s = watch.start_s + CORRECTION_S if forgives else -inf
 
-class CrossingWatcher:
-    """Judges `crosses` on such a pointer."""
+        def is_true(t: float, report: Touch) -> bool:
+            x, y = watch.sample(t, report)
+            forgiven = t < forgiven_s and within(target, x, y, CORRECTION_DEG)
+            return (forgiven or target.contains(x, y)) != (test == "leaves")
 
-    def __init__(self, watch: Watch, history: Reports) -> None:
-        assert watch.pointer and watch.condition.target
-        self._watch, self._history, self._next = watch, history, _first_report(watch, history)
-        self._rule = Crossing(watch.condition.target, watch.start_s, 1 + watch.pointer.streams)
-
-    def update(self) -> None:
-        """Judge new reports."""
-        while self._next < len(self._history) and self._watch.time_s == inf:
-            t, report = self._history[self._next]
-            self._next += 1
-            if self._rule.add_sample(t, *self._watch.sample(t, report)):
-                self._watch.time_s = self._rule.time_s
+        return is_true
 
 
 class KeyWatcher:
@@ -126,30 +132,8 @@ class KeyWatcher:
         self._watch, self.presses_s = watch, presses_s
 
     def update(self) -> None:
-        """Judge new presses."""
         if self.presses_s:
             self._watch.time_s = max(self.presses_s[0], self._watch.start_s)
-
-
-def _first_report(watch: Watch, history: Reports) -> int:
-    return max(0, bisect(history, watch.start_s, key=itemgetter(0)) - LOOK_BACK)
-
-
-def _pointer_test(watch: Watch) -> Callable[[float, Touch], bool]:
-    target, test = watch.condition.target, watch.condition.test
-    assert watch.pointer and target
-    if watch.awaits_press:
-        return lambda t, report: report.kind == "down" and target.contains(*watch.sample(t, report))
-    # A noisy pointer that has just come in may seem to step back over the edge.
-    forgives = watch.pointer.streams and (watch.otherwise or test == "leaves")
-    forgiven_s = watch.start_s + CORRECTION_S if forgives else -inf
-
-    def is_true(t: float, report: Touch) -> bool:
-        x, y = watch.sample(t, report)
-        inside = target.contains(x, y) or (t < forgiven_s and within(target, x, y, CORRECTION_DEG))
-        return inside != (test == "leaves")
-
-    return is_true
 
 
 def _input_test(condition: Condition) -> Callable[[float, float], bool]:

@@ -30,7 +30,8 @@ class LiveWorld:
     def __init__(
         self, setup: Setup, refresh_hz: float, gaze_hz: float | None, clock: Clock | None = None
     ) -> None:
-        self._refresh_hz, self.half_frame_s = refresh_hz, 0.5 / refresh_hz
+        self._refresh_hz = refresh_hz
+        self.half_frame_s = 0.5 / refresh_hz
         self.clock = clock = clock or Clock()
         self.faults = faults = Faults(clock)
         self.judge = Judge(setup, clock, faults, gaze_hz)
@@ -45,7 +46,6 @@ class LiveWorld:
         self.flip: Flip | None = None
 
     def emit(self, event: ev.Event) -> None:
-        """Emit an event of the attempt."""
         if isinstance(event, ev.Noise):
             if self.bursts_left <= 0:
                 raise RuntimeError("one more burst of noise would pass max_bursts_per_session")

@@ -24,7 +24,6 @@ from rig.session.recovery import closing_records
 
 _PROSE = ("detail", "fault", "refused")
 """Only whether these are empty is a decision."""
-_MEASUREMENTS = ("rt_ms",)
 _CHUNK = 20_000
 _GAZE = ("received", "t", "x_deg", "y_deg")
 
@@ -82,25 +81,23 @@ class _ReplayedRun:
 
 def replay(folder: Path) -> str:
     """Say what was confirmed. The first difference is a UserError."""
-    read_setup(folder)
+    setup = read_setup(folder)
     runs = list(journal.read(folder, ev.Opening))
     others = [each for each in runs if each.rules != RULES]
     if not others:
-        return _confirm(folder)
+        return _confirm(folder, setup)
     lines = [
         "This session was recorded under other rules than today's, so only choicerig "
-        f"{others[0].release} can confirm what they decided exactly. "
-        "By today's rules:",
+        f"{others[0].release} can confirm what they decided exactly. By today's rules:",
         *what_if(folder, {}),
     ]
     if runs != others:
-        lines.append(f"Since it was resumed: {_confirm(folder)}")
+        lines.append(f"Since it was resumed: {_confirm(folder, setup)}")
     return "\n".join(lines)
 
 
-def _confirm(folder: Path) -> str:
+def _confirm(folder: Path, setup: Setup) -> str:
     """Replay the runs that today's rules decided."""
-    setup = read_setup(folder)
     run: _ReplayedRun | None = None
     events = attempts = 0
     opened, closing = False, list[ev.Event]()
@@ -118,11 +115,12 @@ def _confirm(folder: Path) -> str:
             mismatch = "" if opened else "the journal must begin with session_start"
         elif isinstance(record, ev.InputRecord):
             mismatch = run.feed(record)
-        elif ev.from_engine(record) and not _follows_the_detector(record):
+        elif isinstance(record, ev.HostRecord) or _follows_the_detector(record):
+            continue
+        elif not getattr(record, "host", False):
             events += 1
             mismatch = _compare(line, run.next_event())
-        elif not (ev.from_engine(record) or isinstance(record, ev.HostRecord)):
-            # Recovery wrote it, from the lines before.
+        else:  # recovery wrote it, from the lines before
             closing = closing or closing_records(islice(journal.read(folder, ev.Event), number - 1))
             mismatch = _compare(line, closing.pop(0) if closing else None)
         if mismatch:
@@ -147,15 +145,13 @@ def _compare(line: bytes, made: ev.Event | None) -> str:
 
 def _difference(key: str, recorded: Any, made: Any) -> str:
     """The first decision that differs. A field that came later than the recording is none."""
+    if key.endswith("rt_ms"):  # a measurement, which follows the saccade detector
+        return ""
     if isinstance(recorded, dict) and isinstance(made, dict):
         inner = (_difference(name, cell, made.get(name)) for name, cell in recorded.items())
     elif isinstance(recorded, list) and isinstance(made, list) and len(recorded) == len(made):
         inner = (_difference(key, *pair) for pair in zip(recorded, made, strict=True))
-    elif (
-        nearly_equal(recorded, made)
-        or key.endswith(_MEASUREMENTS)
-        or (key in _PROSE and recorded and made)
-    ):
+    elif nearly_equal(recorded, made) or (key in _PROSE and recorded and made):
         return ""
     else:
         return f"{key} is recorded as {recorded!r}, and the engine gives {made!r}"

@@ -10,9 +10,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from itertools import islice
 from math import inf
-from operator import attrgetter
+from operator import itemgetter
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -35,24 +35,17 @@ from rig.session.kept_files import KeptFiles
 _Report = Touch | Position | Reading | KeyPress
 _Sample = tuple[float, _Report | list[float]]
 _BEFORE_S, _AFTER_S = 1.5, 3.0
-_STAMP = attrgetter("time_s")
 
 
-class _Decision(NamedTuple):
+def _in_words(result: str, choice: str | None, outcome: str | None) -> str:
     """How an attempt went."""
-
-    result: str
-    choice: str | None = None
-    outcome: str | None = None
-
-    def __str__(self) -> str:
-        if self.result != "completed":
-            return self.result
-        return f"completed{f' with {self.choice}' if self.choice else ''} ({self.outcome})"
+    if result != "completed":
+        return result
+    return f"completed{f' with {choice}' if choice else ''} ({outcome})"
 
 
 class _Decided(AttemptEnded):
-    """The recording can take the attempt no further."""
+    """The recording can take the attempt no further. The message says how it went."""
 
 
 class _RecordedWorld(LiveWorld):
@@ -64,13 +57,13 @@ class _RecordedWorld(LiveWorld):
         super().__init__(setup, run.refresh_hz, run.gaze_hz)
         self.race, self.give = self._race, lambda ml, line: setup.dosings[line].seconds(ml)
         self._flips, self._step_s = deque(flips), -inf
-        self.choice: str | None = None
+        self._choice: str | None = None
 
     def emit(self, event: ev.Event) -> None:
         if isinstance(event, ev.Outcome):
-            raise _Decided("completed", event.outcome)
+            raise _Decided(_in_words("completed", self._choice, event.outcome))
         if isinstance(event, ev.Choice):
-            self.choice = event.choice
+            self._choice = event.choice
 
     async def show(self, scene: Scene) -> float:
         flip_s, blank = self._flips.popleft() if self._flips else (self.clock.now, True)
@@ -95,14 +88,14 @@ class _Recording:
         times, places = samples.read_gaze(folder)
         forward = times >= np.maximum.accumulate(times)
         self._times, self._places = times[forward], places[forward]
-        self._reports: defaultdict[type, list[Any]] = defaultdict(list)
+        self._reports: defaultdict[str, list[_Sample]] = defaultdict(list)
         for record in journal.read(folder, ev.InputRecord):
             if record.input in ("touch", "position", "keypress"):  # format 1 had other kinds too
-                given = as_input(record)
-                self._reports[type(given)].append(given)
-        self._joystick = readings.read_joystick(folder, setup)
+                given: Any = as_input(record)
+                self._reports[record.input].append((given.time_s, given))
         self._resumed_s = [each.t for each in journal.read(folder, ev.Resumed)]
-        self._inputs = readings.read_inputs(folder, setup)
+        self._sampled: list[Any] = [(Position, "joystick", readings.read_joystick(folder, setup))]
+        self._sampled += [(Reading, *each) for each in readings.read_inputs(folder, setup).items()]
 
     def during(self, start_s: float, end_s: float) -> Iterator[_Sample]:
         """The samples of this time in one run, after each device's state at its start."""
@@ -111,21 +104,18 @@ class _Recording:
         gaze = zip(self._times[first:last].tolist(), self._places[first:last].tolist(), strict=True)
         streams: list[Any] = [gaze]
         for reports in self._reports.values():
-            first, last = (bisect_left(reports, t, key=_STAMP) for t in (start_s, end_s))
-            streams.append([(each.time_s, each) for each in reports[max(0, first - 1) : last]])
-        first, last = np.searchsorted(self._joystick[:, 0], [start_s, end_s])
-        path = self._joystick[max(0, first - 1) : last].tolist()
-        streams.append([(t, Position("joystick", t, x, y)) for t, x, y in path])
-        for name, rows in self._inputs.items():
+            first, last = (bisect_left(reports, t, key=itemgetter(0)) for t in (start_s, end_s))
+            streams.append(reports[max(0, first - 1) : last])
+        for signal, name, rows in self._sampled:
             first, last = np.searchsorted(rows[:, 0], [start_s, end_s])
-            levels = rows[max(0, first - 1) : last].tolist()
-            streams.append([(t, Reading(name, t, value)) for t, value in levels])
-        return heapq.merge(*streams, [(end_s, [])], key=lambda sample: sample[0])
+            span = rows[max(0, first - 1) : last].tolist()
+            streams.append([(row[0], signal(name, *row)) for row in span])
+        return heapq.merge(*streams, [(end_s, [])], key=itemgetter(0))
 
 
 def _judge_again(
     world: _RecordedWorld, setup: Setup, trial: Trial, recording: _Recording, row: ev.Row
-) -> _Decision:
+) -> str:
     clock, judge = world.clock, world.judge
     clock.now, clock.wake_at = -inf, row["start_s"]
 
@@ -149,10 +139,10 @@ def _judge_again(
                     continue
                 steps.send(None)
     except _Decided as decided:
-        return _Decision(decided.args[0], world.choice, *decided.args[1:])
+        return str(decided)
     except (PulseRefused, UserError) as error:
-        return _Decision(f"refused ({error})")
-    return _Decision("undecidable (the recording ends)")
+        return f"refused ({error})"
+    return "undecidable (the recording ends)"
 
 
 def what_if(folder: Path, edits: Mapping[str, Any]) -> Iterator[str]:
@@ -188,12 +178,10 @@ def what_if(folder: Path, edits: Mapping[str, Any]) -> Iterator[str]:
                 unjudged[row["block"], schedule.plans_differ.rstrip(".")] += 1
             case ev.TrialEnd(row=row) if trial := schedule.trial():
                 world, trial = _RecordedWorld(setup, run, flips), trial._replace(settings=settings)
-                would = str(_judge_again(world, setup, trial, recording, row))
+                would = _judge_again(world, setup, trial, recording, row)
                 # The row says "none" of a reward that the device refused.
                 logged = outcome if row.get("reward_status") == "refused" else row.get("outcome")
-                was = {
-                    str(_Decision(event.result, row.get("choice"), o)) for o in (outcome, logged)
-                }
+                was = {_in_words(event.result, row.get("choice"), o) for o in (outcome, logged)}
                 judged += 1
                 if was != {would}:
                     differing += 1

@@ -92,7 +92,6 @@ class ConsoleLink:
         return commands, "died or hung, and was restarted"
 
     def close(self) -> None:
-        """End the process."""
         if self.child:
             self.child.stop()
             self.lost = True

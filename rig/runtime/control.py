@@ -168,8 +168,11 @@ class Control:
 
     def _warm_up(self, test: ev.PointerTest) -> None:
         """The next input may end a wait, so fetch the code that follows into the caches."""
-        self.recorder.warm_up(self._engine.warm_up(test))
-        if board := self.devices.wired.board:
+        events = self._engine.warm_up(test)
+        self.recorder.warm_up(events)
+        if events and isinstance(events[-1], ev.Show):
+            self.devices.display.warm_up(self._loader.scene(events[-1]))
+        elif board := self.devices.wired.board:
             board.warm_up()
 
     def _on_level(self, name: str, t: float, level: float) -> None:

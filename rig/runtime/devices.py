@@ -13,6 +13,7 @@ from hardware.display.light import Photodiode
 from hardware.errors import DeviceError
 from hardware.gaze import GazeInlet, open_gaze
 from hardware.lsl_inputs import LslInputs
+from hardware.pointers import GAZE, TOUCH
 from hardware.reward.dosing import Dosing
 from hardware.signals import Onset, Signal
 from hardware.sound.speaker import Speaker, open_speaker
@@ -64,12 +65,12 @@ def open_devices(
         ports = bench.ports if bench else {}
         wired = WiredDevices(rig.without_unlisted([], []) if calibrating else rig, dosings, ports)
         stack.callback(wired.close)
-        if "gaze" in pointers and rig.gaze:
+        if GAZE.name in pointers and rig.gaze:
             source_id = bench.source_id if bench else None
             eye = value(calibrations.eye)
             gaze = open_gaze(rig.gaze, rig.screen, eye, source_id=source_id, raw=calibrating)
             stack.callback(gaze.close)
-        if "touch" in pointers and rig.touch and rig.touch.driver != "window":
+        if TOUCH.name in pointers and rig.touch and rig.touch.driver != "window":
             touch = open_touch(rig.touch, rig.screen, value(calibrations.touch), ports.get("touch"))
             stack.callback(touch.close)
         if not calibrating:

@@ -7,6 +7,7 @@ from contextlib import closing, contextmanager
 from typing import Protocol
 
 from hardware.desktop.terminal import terminal_keys
+from hardware.pointers import OPERATOR
 from hardware.priority import set_real_time
 from hardware.signals import KeyPress, Link, Position
 from rig import events as ev
@@ -80,9 +81,9 @@ def supervise(
                 link.open()
             was_lost = link.lost
             commands, status = link.poll()
-            if link.lost != was_lost and "operator" in terminal.state.setup.protocol.pointers:
+            if link.lost != was_lost and OPERATOR.name in terminal.state.setup.protocol.pointers:
                 why = f"the task needs the console, which {status}" if link.lost else ""
-                control.feed(Link("operator", not link.lost, why))
+                control.feed(Link(OPERATOR.name, not link.lost, why))
             while signalled:
                 control.feed(signalled.pop(0))
             for command in (*commands, *terminal.commands(keys)):

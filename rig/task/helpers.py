@@ -4,6 +4,7 @@ import ast
 import builtins
 import sys
 from collections.abc import Iterator, Mapping, Sequence
+from importlib.abc import Loader
 from importlib.machinery import ModuleSpec
 from importlib.util import module_from_spec
 from itertools import count
@@ -45,7 +46,7 @@ def _imported(tree: ast.Module, package: tuple[str, ...]) -> Iterator[tuple[str,
             yield from ((*base, *module, each.name) for each in node.names)
 
 
-class HelperImporter:
+class HelperImporter(Loader):
     """Runs a task and its helpers from memory, in a package that is new for each load."""
 
     def __init__(self, folder: Path, helpers: Mapping[str, bytes]) -> None:
@@ -58,7 +59,6 @@ class HelperImporter:
             sys.meta_path.insert(0, self)
 
     def run_task(self, path: Path, source: bytes) -> ModuleType:
-        """Run the task's own file."""
         module = ModuleType(f"{self._package}_main")
         module.__package__ = self._package
         sys.modules[module.__name__] = module  # dataclasses and pydantic look their module up
@@ -91,11 +91,7 @@ class HelperImporter:
         file = f"{stem}/__init__.py" if is_package else f"{stem}.py"
         if package != self._package or not (is_package or file in self._helpers):
             return None
-        loader: Any = self
-        return ModuleSpec(fullname, loader, origin=file, is_package=is_package)
-
-    def create_module(self, spec: ModuleSpec) -> None:
-        return None
+        return ModuleSpec(fullname, self, origin=file, is_package=is_package)
 
     def exec_module(self, module: Any) -> None:
         file = module.__spec__.origin

@@ -1,6 +1,5 @@
 """Catch a step that was called without `await`, and would otherwise do nothing."""
 
-import inspect
 import sys
 from collections.abc import Callable, Coroutine
 from functools import wraps
@@ -15,15 +14,15 @@ class Steps:
     """The latest step that a trial asked for, which must have begun before it asks for another."""
 
     def __init__(self) -> None:
-        self.latest: tuple[Any, str, int] | None = None
+        self.latest: tuple[Any, str, int] = None, "", 0
         """The step, and the file and line that asked for it."""
 
     def check(self) -> None:
         """Raise if the latest step was never awaited."""
-        if self.latest and inspect.getcoroutinestate(self.latest[0]) == inspect.CORO_CREATED:
-            (forgotten, file, line), self.latest = self.latest, None
-            forgotten.close()
-            raise NotAwaited(forgotten.__name__, file, line)
+        asked, file, line = self.latest
+        if asked and not (asked.cr_running or asked.cr_suspended) and asked.cr_frame:
+            asked.close()
+            raise NotAwaited(asked.__name__, file, line)
 
 
 class NotAwaited(TypeError):
