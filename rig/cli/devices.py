@@ -149,7 +149,7 @@ def joystick(
     from rig.workflows.calibration.joystick import calibrate_joystick
 
     if rig.with_joystick().joystick_is_simulated:
-        raise UserError("A simulated joystick reads in degrees, so it needs no calibration.")
+        raise UserError("A simulated joystick needs no calibration.")
     if rig.joystick is None:
         raise UserError(f"Rig {rig.name} has no [joystick] section. Add one to its file first.")
     print(f"Saved {calibrate_joystick(rig, reach_deg)}")

@@ -16,10 +16,9 @@ from rig.runtime.control import Control
 from rig.session import samples
 from rig.subjects.registry import Subject
 from rig.workflows.calibration import pointer
-from rig.workflows.calibration.calibrator import Calibrator
+from rig.workflows.calibration.calibrator import Calibrator, WindowLink
 from rig.workflows.calibration.points import shifted
 from rig.workflows.calibration.procedure import Procedure
-from rig.workflows.calibration.window_link import WindowLink
 
 _OPTIONS = pointer.CalibrationOptions(points=9, repeats=1, size_deg=0.5)
 

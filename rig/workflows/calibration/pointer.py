@@ -20,11 +20,10 @@ from rig.runtime.devices import Devices, open_devices
 from rig.simulation.choice_policy import AnimalSpec
 from rig.subjects import calibration_store, registry
 from rig.subjects.registry import Subject
-from rig.workflows.calibration.calibrator import Calibrator
+from rig.workflows.calibration.calibrator import Calibrator, NoWindow, WindowLink
 from rig.workflows.calibration.points import Points, grid
 from rig.workflows.calibration.procedure import PointPlan, Procedure
 from rig.workflows.calibration.rewards import Rewards
-from rig.workflows.calibration.window_link import NoWindow, WindowLink
 
 _STEP_S = 0.02
 _REWARD_ML = 0.1

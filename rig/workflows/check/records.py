@@ -19,7 +19,6 @@ OLD_AFTER_DAYS = {"eye": 7, "touch": 180, "joystick": 180, "valve": 30, "sound":
 _WITHOUT = {
     "eye": "the tracker's own degrees are trusted",
     "touch": "the panel is taken to cover the picture exactly",
-    "joystick": "its levels are taken as degrees",
     "sound": "tones play quietly",
 }
 _SPARE_BYTES = 50e6
@@ -93,6 +92,8 @@ def calibration(
         return Finding("warning", text)
     if kind == "valve" and (driver == "simulated" or reward.kind == "newera"):
         return passed(driver, "None is needed: its flow is known.")
+    if kind == "joystick" and driver == "simulated" and record is None:
+        return passed(driver, "None is needed for a simulated joystick.")
     if record is None:
         other = calibration_store.newest(rig, kind, subject, line)
         if other and kind in ("eye", "touch") and other.screen != geometry(rig.screen):
@@ -131,7 +132,7 @@ def _refused_without(rig: RigFile, kind: Kind, driver: str) -> str:
         return "so no reward can be given"
     if kind == "eye" and rig.gaze and rig.gaze.needs_calibration:
         return "and the tracker's units are not degrees"
-    if kind == "joystick" and driver != "simulated":
+    if kind == "joystick":
         return "and its levels are not degrees"
     if kind == "sound" and rig.sound and rig.sound.allow_noise and driver != "simulated":
         return "so noise is refused"

@@ -131,6 +131,21 @@ def test_an_entry_leaves_what_is_typed_for_the_next_animal_and_can_be_cancelled(
     assert [each["kind"] for each in first.entries().values()] == ["set", "weigh", "cancel"]
 
 
+def test_free_water_is_typed_as_a_word_and_an_amount_is_never_taken_for_an_entry(tmp_path, opened):
+    subject = registry.add(tmp_path, "M1", bench=True)
+    window = opened(None, tmp_path)
+    enter(window, 0, window.day._top_up, "Free")
+    wait(lambda: not running(window))
+    assert subject.records()[-1]["free_water"]
+    buttons(window, "Correct")[0].click()
+    form = window.findChild(Form)
+    form.lines["amount"].setText("2")
+    form.lines["--note"].setText("no entry was named")
+    buttons(form, "Save")[0].click()
+    wait(lambda: not running(window))
+    assert form.isVisible() and len(subject.entries()) == 2
+
+
 def test_a_stray_key_or_the_wheel_changes_no_rig_or_protocol(tmp_path, opened):
     virtual(tmp_path, blocks=1, **SHORT)
     day = opened(None, tmp_path).day
