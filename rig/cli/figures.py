@@ -165,8 +165,8 @@ def plan(
     experiment.refuse_curriculum(loaded)
     path = locate_cohort(cohort, loaded)
     subjects = resized(load_cohort(path, loaded), animals, sessions)
-    shifts = dict(read_pair(each, "--difference beta=-2.5", _finite) for each in difference or ())
-    if shifts:
+    form = "--difference PARAMETER=SHIFT, as in beta=-2.5"
+    if shifts := dict(read_pair(each, form, _finite) for each in difference or ()):
         subjects = with_difference(subjects, loaded, shifts)
     design = experiment.design(loaded, tasks, rig, subjects, model or (), seed)
     design.refuse_ineffective(shifts)
