@@ -86,7 +86,8 @@ def parse_edits(texts: Sequence[str] | None) -> dict[str, Any]:
     """The keys and values of `--set`. A later value replaces an earlier one."""
     from rig.config.files import parse_value
 
-    return dict(read_pair(text, "--set reward_ml=0.1", parse_value) for text in texts or ())
+    form = "--set KEY=VALUE, as in reward_ml=0.1"
+    return dict(read_pair(text, form, parse_value) for text in texts or ())
 
 
 def take_rig_edits(edits: dict[str, Any]) -> dict[str, Any]:
