@@ -70,7 +70,7 @@ def read_record(
     if path.suffix.lower() != ".bhv2":
         raise InputError(
             f"{path} is not .mat, .bhv2 or .nwb. MonkeyLogic's other formats must first be saved "
-            "as .bhv2, and a CSV or Excel table needs no converting."
+            "as .bhv2 or .mat, and a CSV or Excel table needs no converting."
         )
     from analysis.table.monkeylogic import read_monkeylogic
 

@@ -10,12 +10,13 @@ from typing import Any, NamedTuple
 import matio
 import numpy as np
 import pandas as pd
+from matio.utils import MatlabOpaque
 
 from analysis.errors import InputError
 from analysis.table.blocks import BLOCK
 from analysis.table.editing import NotTrials
 from analysis.table.headers import as_flag, header_key, listing, meaning, printable
-from analysis.table.monkeylogic import MOST_PER_TRIAL, is_scalar
+from analysis.table.monkeylogic import MOST_PER_TRIAL, TRIAL_NAME, is_scalar, monkeylogic_table
 from analysis.table.tidying import refuse_too_many
 
 _WIDEST = 50  # A matrix with more columns than this is a signal.
@@ -36,8 +37,10 @@ class Candidate(NamedTuple):
 def read_matlab(path: Path, score: Score, variable: str | None = None) -> pd.DataFrame:
     """The one table that `variable` names, or whose headers `score` knows."""
     saved, notes = _load(path)
-    if "MLConfig" in saved:
-        raise InputError(f"{path} is MonkeyLogic's. Give a .bhv2, or a .mat of only the trials.")
+    trials = [saved[name] for name in sorted(filter(TRIAL_NAME.fullmatch, saved), key=_trial_order)]
+    for each in (trials, *(v for name, v in saved.items() if variable in (None, name))):
+        if _is_struct_array(each) and "BehavioralCodes" in (each[0] or ()):
+            return monkeylogic_table(path, filter(None, each), saved.get("MLConfig"))
     found = defaultdict(list)
     for candidate in _candidates("", saved, {}, score):
         found[candidate.name].append(candidate)
@@ -50,6 +53,10 @@ def read_matlab(path: Path, score: Score, variable: str | None = None) -> pd.Dat
         notes.append(f"Left out of {name}, as their lengths differ from its: {listing(left_out)}.")
     table.attrs["notes"] = tuple(notes)
     return table
+
+
+def _trial_order(name: str) -> int:
+    return int(name.removeprefix("Trial"))
 
 
 def _load(path: Path) -> tuple[dict[str, Any], list[str]]:
@@ -72,6 +79,9 @@ def _plain(value: Any) -> Any:
     """A struct or table as a dict, a cell or struct array as a list, and [] as None."""
     if isinstance(value, pd.DataFrame):
         return {name: _vector(np.asarray(column)) for name, column in value.items()}
+    if isinstance(value, MatlabOpaque) and isinstance(value.properties, dict):
+        # Only plain properties are kept, since objects may refer to each other in a circle.
+        return {n: _plain(v) for n, v in value.properties.items() if _holds_no_object(v)}
     if isinstance(value, Enum):
         return value.name
     if not isinstance(value, np.ndarray | pd.Categorical):
@@ -86,6 +96,10 @@ def _plain(value: Any) -> Any:
         return tuple(_vector(row) for row in rows)
     items = _vector(array.ravel())
     return items if array.ndim else (items if isinstance(items, list) else items.tolist())[0]
+
+
+def _holds_no_object(value: Any) -> bool:
+    return isinstance(value, np.ndarray) and not value.dtype.hasobject
 
 
 def _vector(array: Any) -> Any:

@@ -3,7 +3,7 @@
 import mmap
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from operator import sub
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,7 @@ MOST_COLUMNS = 5000
 MOST_CELLS = 20_000_000
 MOST_PER_TRIAL = 8  # A longer array in each trial is a signal, and gets no columns.
 _MOST_REPEATS = 20  # Of a code that is sent again and again, the first times are kept.
+TRIAL_NAME = re.compile(r"Trial\d+")
 _TRIAL_BEGINS = re.compile(rb"[\x06-\x10]\0{7}Trial(\d+|Record)\x06\0{7}struct")
 _NOT_ZERO = re.compile(rb"[^\0]")
 
@@ -28,7 +29,7 @@ def read_monkeylogic(path: Path) -> pd.DataFrame:
     if not path.stat().st_size:
         raise NotTrials(f"{path} is empty. Check that it is the right file.")
     rows: list[dict[str, Any]] = []
-    subject = None
+    settings = {}
     notes = []
     names: set[str] = set()
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
@@ -38,15 +39,11 @@ def read_monkeylogic(path: Path) -> pd.DataFrame:
             for name, value in reader.variables():
                 whole = reader.at
                 if name == "MLConfig" and isinstance(value, dict):
-                    subject = value.get("SubjectName")
-                elif re.fullmatch(r"Trial\d+", name) and isinstance(value, dict):
+                    settings = value
+                elif TRIAL_NAME.fullmatch(name) and isinstance(value, dict):
                     rows.append(_row(value))
                     names.update(rows[-1])
-                if len(names) > MOST_COLUMNS or len(rows) * len(names) > MOST_CELLS:
-                    raise InputError(
-                        f"{path} goes past the limit of {MOST_COLUMNS:,} columns or {MOST_CELLS:,} "
-                        "cells. Export the variables that you need from MATLAB."
-                    )
+                    _refuse_too_large(path, len(rows), len(names))
         except Damaged as damage:
             # A crash leaves nothing after the last bytes written, or only zeros.
             ended = isinstance(damage, CutShort) or not _NOT_ZERO.search(data, reader.at - 8)
@@ -60,12 +57,24 @@ def read_monkeylogic(path: Path) -> pd.DataFrame:
             notes.append(f"{path} {state}. Its {len(rows):,} whole trials were kept.")
     if not rows:
         raise NotTrials(f"{path} holds no trials. Check that it is the right file.")
-    trials = pd.DataFrame(rows)
-    trials = trials[sorted(trials.columns, key=_place)]
-    if isinstance(subject, str) and subject.strip():
-        trials.insert(0, "subject", subject, allow_duplicates=True)
+    trials = _table(rows, settings)
     trials.attrs["notes"] = tuple(notes)
     return trials
+
+
+def monkeylogic_table(path: Path, trials: Iterable[dict[str, Any]], settings: Any) -> pd.DataFrame:
+    """The same table, from the trials and MLConfig that a .mat file holds."""
+    rows = [_row(trial) for trial in trials]
+    _refuse_too_large(path, len(rows), len(set().union(*rows)))
+    return _table(rows, settings if isinstance(settings, dict) else {})
+
+
+def _refuse_too_large(path: Path, rows: int, columns: int) -> None:
+    if columns > MOST_COLUMNS or rows * columns > MOST_CELLS:
+        raise InputError(
+            f"{path} goes past the limit of {MOST_COLUMNS:,} columns or {MOST_CELLS:,} cells. "
+            "Export the variables that you need from MATLAB."
+        )
 
 
 def _row(trial: dict[str, Any]) -> dict[str, Any]:
@@ -114,8 +123,16 @@ def _flattened(name: str, value: object) -> Iterator[tuple[str, object]]:
         yield name, value
 
 
-def _place(name: str) -> tuple[int, list[int]]:
-    """What sorts a trial's own fields first, then its UserVars, then its codes by number."""
-    if code := re.fullmatch(r"code_(\d+)(?:_(\d+))?_ms", name):
-        return 2, [int(code[1]), int(code[2] or 1)]
-    return int(name.startswith("UserVars")), []
+def _table(rows: list[dict[str, Any]], settings: dict[str, Any]) -> pd.DataFrame:
+    """The subject, the trial's own fields, then its UserVars, then its codes by number."""
+
+    def place(name: str) -> tuple[int, list[int]]:
+        if code := re.fullmatch(r"code_(\d+)(?:_(\d+))?_ms", name):
+            return 2, [int(code[1]), int(code[2] or 1)]
+        return int(name.startswith("UserVars")), []
+
+    table = pd.DataFrame(rows)
+    table = table[sorted(table.columns, key=place)]
+    if isinstance(subject := settings.get("SubjectName"), str) and subject.strip():
+        table.insert(0, "subject", subject, allow_duplicates=True)
+    return table

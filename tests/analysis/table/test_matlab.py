@@ -148,9 +148,27 @@ def test_what_cannot_be_a_column_is_named(saved):
     assert "holds no table" in refusal(saved({"m": np.ones((60, 60))}))
 
 
-def test_monkeylogics_mat_is_refused_with_the_way_to_read_it(saved):
-    path = saved({"Trial1": {"Trial": 1.0}, "MLConfig": {"SubjectName": "M"}})
-    assert "Give a .bhv2" in refusal(path)
+@pytest.mark.parametrize("as_array", [False, True])
+def test_monkeylogics_mat_reads_as_its_bhv2_does(saved, as_array):
+    trials = [
+        {
+            "Trial": float(n),
+            "TrialError": 0.0,
+            "BehavioralCodes": {
+                "CodeNumbers": np.array([9.0, 18]),
+                "CodeTimes": np.array([1.0, n]),
+            },
+            "UserVars": {"pick": 1.0 + n % 2, "reward": n > 5},
+        }
+        for n in range(1, 12)
+    ]
+    own = {f"Trial{n}": trial for n, trial in enumerate(trials, 1)}
+    variables = {"data": structs(trials)} if as_array else own
+    path = saved(variables | {"MLConfig": {"SubjectName": "M"}})
+    read = load(path, "--column choice=UserVars.pick --column outcome=UserVars.reward")
+    assert read[["subject", "trial", "code_18_ms", "rewarded"]].to_numpy().tolist() == [
+        ["M", n, n, n > 5] for n in range(1, 12)
+    ]
 
 
 def test_a_damaged_file_gets_one_message(saved):
