@@ -45,10 +45,14 @@ class JoystickConfig(Section):
 
 
 class JoystickMap(PlaneMap):
-    """A joystick's calibration. Only a simulated one may have none, and then reads in degrees."""
+    """A joystick's calibration. A simulated one on LSL needs none, since it reads in degrees."""
 
     limits: tuple[Point, Point] | None = None
     """For each axis, the levels below and above which a stick that is plugged in never reads."""
+
+
+SIMULATED_ON_PINS = JoystickMap(x=(16, 0, -40), y=(0, 16, -40))
+"""A pin takes 0 to 5 V, so a simulated stick on pins rests at 2.5 V and reaches 40 degrees."""
 
 
 class Joystick:
@@ -56,9 +60,9 @@ class Joystick:
 
     def __init__(self, config: JoystickConfig, calibration: JoystickMap | None) -> None:
         self.axes = config.axes
-        self._map = calibration or JoystickMap()
-        self._to_degrees = self._map.as_function()
-        self._limits = dict(zip(self.axes, self._map.limits or [(-inf, inf)] * 2, strict=True))
+        self.calibration = calibration or JoystickMap()
+        self._to_degrees = self.calibration.as_function()
+        self._limits = self.calibration.limits or [(-inf, inf)] * 2
         self._first: Reading | None = None
         self.fault = ""
         """Why the latest sample cannot be the stick's place, if it cannot."""
@@ -72,22 +76,18 @@ class Joystick:
             return None
         self._first = None
         x, y = (first, reading) if first.name == self.axes[0] else (reading, first)
-        self.fault = self._out_of_range(x) or self._out_of_range(y)
-        if self.fault:
-            return None
+        for axis, (low, high) in zip((x, y), self._limits, strict=True):
+            if not low <= axis.value <= high:
+                self.fault = (
+                    f"{axis.name} reads {axis.value:.3g}, which is past the stick's calibrated "
+                    "travel: check its cable, or calibrate it again"
+                )
+                return None
+        self.fault = ""
         return Position("joystick", reading.time_s, *self._to_degrees(x.value, y.value))
-
-    def _out_of_range(self, reading: Reading) -> str:
-        low, high = self._limits[reading.name]
-        if low <= reading.value <= high:
-            return ""
-        return (
-            f"{reading.name} reads {reading.value:.3g}, which is past the stick's calibrated "
-            "travel: check its cable, or calibrate it again"
-        )
 
     def levels(self, x_deg: float, y_deg: float) -> Point:
         """What the two axes read when the stick is at this place."""
-        (a, b, c), (d, e, f) = self._map.x, self._map.y
+        (a, b, c), (d, e, f) = self.calibration.x, self.calibration.y
         x, y, determinant = x_deg - c, y_deg - f, a * e - b * d
         return (e * x - b * y) / determinant, (a * y - d * x) / determinant

@@ -80,7 +80,6 @@ class Frame(NamedTuple):
     value: int = 0
 
     def encode(self) -> bytes:
-        """Its bytes on the wire."""
         body = _BODY.pack(_START, *self)
         return body + crc_hqx(body, 0xFFFF).to_bytes(2, "big")
 

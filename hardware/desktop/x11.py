@@ -95,7 +95,6 @@ class X11Window(AnimalWindow):
         """A window's place in its parent, or None if nothing of it is drawn."""
         attributes = xlib.XWindowAttributes()
         known = xlib.XGetWindowAttributes(self._x_display, window, byref(attributes))
-        drawn = known and attributes.map_state == xlib.IsViewable and attributes.depth > 0
-        return (
-            Area(attributes.x, attributes.y, attributes.width, attributes.height) if drawn else None
-        )
+        if known and attributes.map_state == xlib.IsViewable and attributes.depth > 0:
+            return Area(attributes.x, attributes.y, attributes.width, attributes.height)
+        return None

@@ -138,7 +138,6 @@ class Subscription:
         return bool(runs) and self._uid not in runs
 
     def stop_looking(self) -> None:
-        """Stop looking for a successor."""
         self._resolver = None
 
     def clock_offset_s(self) -> float:

@@ -1,7 +1,7 @@
 """The rig file's [reward] and [rewards.NAME] sections."""
 
 from math import inf, pi
-from typing import Annotated, Literal, NamedTuple, Self
+from typing import Annotated, ClassVar, Literal, NamedTuple, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -26,6 +26,8 @@ _SHORT_STROKE_MM = 50
 
 class LineConfig(Section):
     """A reward line: what gives the fluid, and how much it may give."""
+
+    _NEED_A_PORT: ClassVar[tuple[str, ...]] = ("newera",)
 
     driver: Literal["solenoid", "peristaltic", "newera", "simulated"] = "simulated"
     """A valve or a DC pump on the board, a New Era syringe pump, or a simulator."""
@@ -90,7 +92,7 @@ class LineConfig(Section):
     def _check(self) -> Self:
         if self.driver != "simulated" and self.simulates is not None:
             raise ValueError("'simulates' goes only with driver = \"simulated\": remove it")
-        if self._needs_port() and self.port is None:
+        if self.driver in self._NEED_A_PORT and self.port is None:
             raise ValueError(
                 f"driver '{self.driver}' needs a port, such as port = \"/dev/ttyACM0\", "
                 '"COM3" or "usb:SERIALNUMBER"'
@@ -115,12 +117,8 @@ class LineConfig(Section):
                 raise ValueError(f"{name} = {cap:g} is below max_ml_per_reward: raise it")
         return self
 
-    def _needs_port(self) -> bool:
-        return self.driver == "newera"
-
 
 class RewardConfig(LineConfig):
     """The default reward line. If it is on the board, its `port` is the board's."""
 
-    def _needs_port(self) -> bool:
-        return self.driver != "simulated"
+    _NEED_A_PORT = ("solenoid", "peristaltic", "newera")

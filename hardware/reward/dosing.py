@@ -99,17 +99,16 @@ class Dosing(Section):
                 f"{self.max_ml_per_reward:g} mL. Use a smaller reward, or raise "
                 "that line's max_ml_per_reward in the rig file."
             )
-        if self.kind == "newera":
-            remedy = "raise rate_ml_per_minute in the rig file" if ml > self.max_ml else ""
-        else:
-            remedy = (
-                f"cover it with {_calibrate(self.line)} (up to {LIMITS[self.kind].max_pulse_s:g} s)"
-            )
+        remedy = ""
+        if self.kind != "newera":
+            longest_s = LIMITS[self.kind].max_pulse_s
+            remedy = f", or cover it with {_calibrate(self.line)} (up to {longest_s:g} s)"
+        elif ml > self.max_ml:
+            remedy = ", or raise rate_ml_per_minute in the rig file"
         return DeviceError(
             f"A reward of {asked} is outside the {self.kind}'s calibrated range, "
             f"{self.min_ml:.3g} to {self.max_ml:.3g} mL ({self._seconds(self.min_ml):.3g} to "
-            f"{self._seconds(self.max_ml):.3g} s). Use a reward in that range"
-            + (f", or {remedy}." if remedy else ".")
+            f"{self._seconds(self.max_ml):.3g} s). Use a reward in that range{remedy}."
         )
 
 

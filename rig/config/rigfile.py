@@ -68,14 +68,10 @@ class RigFile(Wiring):
         return self
 
     def with_joystick(self) -> Self:
-        """A copy in which a simulated board brings a joystick that reads in degrees.
-
-        A real joystick on LSL is kept.
-        """
-        simulated_board = self.the_board and self.the_board.driver == "simulated"
-        if not simulated_board or (self.joystick and not self.joystick_is_simulated):
+        """A copy in which a simulated board brings a joystick, if the rig has none."""
+        if self.joystick or not (self.the_board and self.the_board.driver == "simulated"):
             return self
-        joystick = self.joystick or JoystickConfig(x="joystick_x", y="joystick_y")
+        joystick = JoystickConfig(x="joystick_x", y="joystick_y")
         axes = dict.fromkeys(joystick.axes, InputConfig(source_id=SIMULATED_STREAM))
         return self.model_copy(update={"joystick": joystick, "inputs": self.inputs | axes})
 

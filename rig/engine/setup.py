@@ -6,7 +6,7 @@ from typing import Final
 
 from pydantic import BaseModel, Field
 
-from hardware.joystick import Joystick
+from hardware.joystick import SIMULATED_ON_PINS, Joystick
 from hardware.pointers import JOYSTICK
 from hardware.reward.dosing import Dosing
 from rig.config.calibrations import Calibrations, value
@@ -52,5 +52,7 @@ class Setup(BaseModel, frozen=True):
     def joystick(self) -> Joystick | None:
         """A new converter of the joystick's readings, if the protocol uses a joystick."""
         if self.rig.joystick and JOYSTICK.name in self.protocol.pointers:
-            return Joystick(self.rig.joystick, value(self.calibrations.joystick))
+            # Only a simulated stick gets this far without a calibration.
+            default = SIMULATED_ON_PINS if self.rig.inputs[self.rig.joystick.x].pin else None
+            return Joystick(self.rig.joystick, value(self.calibrations.joystick) or default)
         return None

@@ -17,6 +17,7 @@ from hardware import lsl
 from hardware.child import spawn
 from hardware.clock import now
 from hardware.errors import DeviceError
+from hardware.joystick import Joystick
 from hardware.scene import Scene
 from hardware.simulated_port import SimulatedPort
 from hardware.touch import touch_simulator
@@ -107,6 +108,10 @@ class _World:
         if "gaze" in pointers and rig.gaze and rig.gaze.driver == "simulated":
             self._tracker = PublishedTracker(rig, self._animal, now())
         self._wired = SimulatedWiring(rig)
+        if spec.joystick:  # it rests at the centre from the first sample on
+            joystick = Joystick(*spec.joystick)
+            for name, level in zip(joystick.axes, joystick.levels(0, 0), strict=True):
+                self._wired.set_input(name, level, now())
         self._ports = {name: SimulatedPort() for name in self._wired.devices}
         if "touch" in pointers and rig.touch and rig.touch.driver == "simulated":
             self._panel = touch_simulator(rig.touch, rig.screen)

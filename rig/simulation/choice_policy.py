@@ -11,7 +11,6 @@ from analysis.agent import RunningModel
 from hardware.joystick import JoystickConfig, JoystickMap
 from hardware.pointers import PointerName
 from rig.config.animal import AnimalConfig
-from rig.config.calibrations import value
 from rig.engine.rows import option_columns
 from rig.engine.setup import Setup
 from rig.events import Row
@@ -33,14 +32,14 @@ class AnimalSpec:
     """How many it has ever had."""
     past: Sequence[Row] = ()
     """The attempts that it remembers, which must include all of today's."""
-    joystick: tuple[JoystickConfig, JoystickMap | None] | None = None
+    joystick: tuple[JoystickConfig, JoystickMap] | None = None
     """The joystick that it holds, and its calibration."""
 
     def on_rig(self, setup: Setup) -> "AnimalSpec":
         """The same animal, holding the session's joystick if it has one."""
-        if not (setup.rig.joystick and setup.joystick()):
+        if not (setup.rig.joystick and (joystick := setup.joystick())):
             return self
-        return replace(self, joystick=(setup.rig.joystick, value(setup.calibrations.joystick)))
+        return replace(self, joystick=(setup.rig.joystick, joystick.calibration))
 
 
 class ChoicePolicy:

@@ -2,6 +2,7 @@
 
 import signal
 
+import numpy as np
 import pytest
 from pynwb import NWBHDF5IO
 
@@ -19,17 +20,20 @@ from rig.subjects import calibration_store
 from rig.workflows.calibration.joystick import calibrate_joystick
 from rig.workflows.check import records
 from rig.workflows.export import export_nwb
-from tests.helpers.commands import SCREEN, attempt, rig_file
+from tests.helpers.commands import SCREEN, attempt, rig_file, succeed
 from tests.helpers.joystick import SECTIONS, held_stick
 from tests.helpers.lab_tasks import write_task
 from tests.helpers.sessions import (
+    NO_WINDOW,
     completed,
+    only_session,
     run_arguments,
     running,
     trials,
     virtual,
     wait_for_events,
 )
+from tests.helpers.support import choicerig
 
 STOPS = [(0, 0), (1, 0), (0, 1), (-1, 0), (0, -1)]
 
@@ -166,3 +170,32 @@ def test_the_rehearsal_finds_a_joystick_that_is_never_waited_for(tmp_path, use):
     )
     assert read_setup(folder).protocol.pointers == ("gaze", "joystick")
     assert len(completed(folder)) == 6
+
+
+ON_PINS = {"inputs.x.pin": "A8", "inputs.y.pin": "A9", "joystick.x": "x", "joystick.y": "y"}
+
+
+@pytest.mark.realtime
+def test_centre_out_runs_with_the_stick_on_a_megas_analogue_pins(tmp_path):
+    edits = NO_WINDOW | {f"rig.{key}": value for key, value in ON_PINS.items()}
+    edits |= {"blocks": 1, "block_trials": 2, "interval_s": 0.2}
+    ran = choicerig(*run_arguments(tmp_path, edits, "centre-out"))
+    assert ran.returncode == 0, ran.stderr
+    folder = only_session(tmp_path)
+    setup, rows = read_setup(folder), completed(folder)
+    assert [setup.rig.inputs[name].pin for name in "xy"] == ["A8", "A9"]
+    assert len(rows) == 2
+    path = read_joystick(folder, setup)
+    assert 1 / np.median(np.diff(path[:, 0])) == pytest.approx(300, rel=0.02)
+    assert path[0, 1:] == pytest.approx((0, 0), abs=0.1)
+    for row in rows.itertuples():
+        angle = np.radians(row.direction_deg)
+        held = path[path[:, 0].searchsorted(row.reach_s + 0.25), 1:]
+        assert held == pytest.approx(8 * np.array([np.cos(angle), np.sin(angle)]), abs=1)
+    assert "exactly" in succeed("replay", folder)
+
+
+def test_a_stick_on_pins_also_works_in_virtual_time(tmp_path):
+    folder = virtual(tmp_path, "centre-out", rig=ON_PINS, blocks=1, block_trials=4)
+    assert read_setup(folder).rig.inputs["x"].pin == "A8"
+    assert len(completed(folder)) == 4
