@@ -17,7 +17,6 @@ Name = Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9_]{0,31}$")]
 SIMULATED_STREAM = "simulated"
 """As an input's `source_id`: the simulated animal publishes it."""
 
-_LATENCY_MS = {"board": 30.0, "lsl": 100.0, "key": 100.0}
 _DEVICES = ("gaze", "touch", "display", "sound", "reward", "board")
 
 
@@ -40,7 +39,8 @@ class InputConfig(Section):
     pull-ups, so a switch to GND reads low."""
     max_latency_ms: float | None = Field(None, ge=5, le=1000)
     """The longest that a change can take to arrive, with its bounces. A timeout waits this long for
-    it. By default 30 on a pin, and otherwise 100. A stream takes the lowest of its inputs'."""
+    it. By default 30 on a digital pin, and otherwise 100. A stream takes the lowest of its
+    inputs'."""
 
     @property
     def source(self) -> Literal["board", "lsl", "key"]:
@@ -60,7 +60,8 @@ class InputConfig(Section):
     @property
     def latency_s(self) -> float:
         """`max_latency_ms` or its default, in seconds."""
-        return (self.max_latency_ms or _LATENCY_MS[self.source]) / 1000
+        default_ms = 30 if self.pin and not self.analogue else 100
+        return (self.max_latency_ms or default_ms) / 1000
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -133,6 +133,10 @@ class Judge:
             x, y = self.trace.samples[-2:] or (nan, nan)
             return (x, y) if x == x else None
         self._devices_used.add(pointer)
+        return self.cursor(pointer)
+
+    def cursor(self, pointer: str) -> ev.Point | None:
+        """As `position`, for the display. It changes nothing, since a replay has no display."""
         report: Touch = self._histories[pointer][-1][1]
         return None if report.kind == "up" else report[2:4]
 

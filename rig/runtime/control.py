@@ -224,7 +224,7 @@ class Control:
         self.recorder.input(at, signal)
         self._engine.feed(at, signal)
         for kind in self._other_pointers:
-            if position := self._engine.judge.position(kind):
+            if position := self._engine.judge.cursor(kind):
                 self.devices.display.point(kind, *position)
         self._carry_out(at)
 

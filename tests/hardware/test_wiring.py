@@ -61,3 +61,8 @@ def test_a_simulated_board_makes_what_a_protocol_lists():
 )
 def test_a_session_may_give_no_more_than_the_syringe_holds(keys, most_ml):
     assert dosing(Wiring(reward=SYRINGE | keys).reward, None).max_ml_per_session == most_ml
+
+
+def test_an_analogue_pin_may_be_as_late_as_any_other_stream():
+    inputs = Wiring(reward={}, inputs={"lever": {"pin": "A3"}, "stick": {"pin": "A8"}}).inputs
+    assert [each.latency_s for each in inputs.values()] == [0.03, 0.1]

@@ -1,6 +1,7 @@
 """A joystick in the rig file, its calibration, and what happens when it is lost."""
 
 import signal
+import time
 
 import numpy as np
 import pytest
@@ -26,14 +27,12 @@ from tests.helpers.lab_tasks import write_task
 from tests.helpers.sessions import (
     NO_WINDOW,
     completed,
-    only_session,
     run_arguments,
     running,
     trials,
     virtual,
     wait_for_events,
 )
-from tests.helpers.support import choicerig
 
 STOPS = [(0, 0), (1, 0), (0, 1), (-1, 0), (0, -1)]
 
@@ -175,13 +174,18 @@ def test_the_rehearsal_finds_a_joystick_that_is_never_waited_for(tmp_path, use):
 ON_PINS = {"inputs.x.pin": "A8", "inputs.y.pin": "A9", "joystick.x": "x", "joystick.y": "y"}
 
 
+@pytest.mark.linux
 @pytest.mark.realtime
-def test_centre_out_runs_with_the_stick_on_a_megas_analogue_pins(tmp_path):
+def test_centre_out_runs_on_a_megas_analogue_pins_and_replays_after_a_stall(tmp_path):
     edits = NO_WINDOW | {f"rig.{key}": value for key, value in ON_PINS.items()}
     edits |= {"blocks": 1, "block_trials": 2, "interval_s": 0.2}
-    ran = choicerig(*run_arguments(tmp_path, edits, "centre-out"))
-    assert ran.returncode == 0, ran.stderr
-    folder = only_session(tmp_path)
+    with running(run_arguments(tmp_path, edits, "centre-out")) as process:
+        folder = wait_for_events(tmp_path, "fixation_acquired", 1)
+        process.send_signal(signal.SIGSTOP)  # the samples that pile up then arrive late
+        time.sleep(0.2)
+        process.send_signal(signal.SIGCONT)
+        output, _ = process.communicate(timeout=60)
+    assert process.returncode == 0, output
     setup, rows = read_setup(folder), completed(folder)
     assert [setup.rig.inputs[name].pin for name in "xy"] == ["A8", "A9"]
     assert len(rows) == 2
