@@ -40,7 +40,7 @@ class Rig(Protocol):
     touch: "Pointer"
     """The hand, likewise."""
     joystick: "Pointer"
-    """The joystick, which the protocol must have as its `pointer` or among its `inputs`."""
+    """The joystick, likewise. A real rig needs a `[joystick]` section for it."""
     operator: "OperatorPointer"
     """The operator's mouse over the console's mirror, and the protocol's `keys`."""
     model: LiveModel | None

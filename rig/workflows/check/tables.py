@@ -1,5 +1,8 @@
 """Check, before a session, the conditions tables that its blocks and stages will read."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from rig.config.protocol import Tasks
 from rig.engine.schedule import Schedule
 from rig.engine.setup import Setup
@@ -7,6 +10,7 @@ from rig.errors import UserError
 from rig.task import PastBlock
 from rig.task.files import TaskFiles
 from rig.task.loading import TASK_ERRORS
+from rig.workflows.session_setup import rehearsed
 
 _MOST_BLOCKS = 100
 _PLAUSIBLE_COUNT = 100
@@ -30,8 +34,13 @@ def check_tables(setup: Setup, tasks: Tasks, files: TaskFiles) -> None:
                 break
             for name in files.tables.keys() - known:
                 _check_counts(files, name, trials)
-                if stage.name == setup.stage:  # another stage is rehearsed when it is confirmed
-                    _rehearse(schedule, files, name)
+                if stage.name != setup.stage:  # it is rehearsed when it is confirmed
+                    continue
+                with _columns_in_errors(files, name):
+                    if done:
+                        schedule.rehearse(stage.name, schedule.settings)
+                    else:  # the first block shows which other pointers the session will have
+                        setup, _ = rehearsed(setup, tasks, files)
             past = (*past, PastBlock(setup.session, done + 1, stage.name, trials, trials))
 
 
@@ -45,9 +54,10 @@ def _check_counts(files: TaskFiles, name: str, block_trials: int) -> None:
             )
 
 
-def _rehearse(schedule: Schedule, files: TaskFiles, name: str) -> None:
+@contextmanager
+def _columns_in_errors(files: TaskFiles, name: str) -> Iterator[None]:
     try:
-        schedule.rehearse(schedule.stage.name, schedule.settings)
+        yield
     except UserError as error:
         if isinstance(error.__cause__, KeyError):
             columns = ", ".join(map(repr, files.tables[name][0].cells))

@@ -44,6 +44,16 @@ def test_a_later_blocks_table_is_refused_before_the_session(tmp_path, third, mes
     assert set(completed(run(tmp_path, "f'{len(day.past) + 1}.csv'", blocks=2)).x) == {1, 2}
 
 
+@pytest.mark.parametrize("other", ["gaze", "joystick"])
+def test_a_task_with_tables_need_not_list_its_other_pointers(tmp_path, other):
+    for name in ("1.csv", "2.csv"):
+        (tmp_path / name).write_text("x\n0.1\n")
+    trial = f"await rig.show(R)\nawait rig.{other}.acquire(R, within_s=5, otherwise='no')\n{USE_X}"
+    protocol = write_task(tmp_path, trial, DEAL.format("f'{len(day.past) + 1}.csv'"), "", "touch")
+    folder = virtual(tmp_path, protocol, blocks=2, block_trials=1)
+    assert list(completed(folder).block) == [1, 2]
+
+
 def test_a_later_stages_table_is_refused_before_the_session(tmp_path):
     protocol = write_task(tmp_path, USE_X, DEAL.format("day.stage + '.csv'"), pointer="touch")
     stages = "".join(f'[[stages]]\nname = "{name}"\ntask = "lab.py"\n' for name in ("easy", "hard"))
