@@ -42,7 +42,7 @@ from rig.console.tail import decode_shown, latest_levels, read_paths
 from rig.console.widgets import Banner, Card, button, fill, label, scrolling, set_text, wrapping
 from rig.engine.inputs import FromOperator, Operator
 from rig.engine.setup import Setup
-from rig.runtime.keys import KEYS, TWICE, SecondPress
+from rig.keys import KEYS, TWICE, SecondPress
 from rig.session.kept_files import KeptFiles
 from rig.subjects import blinding
 

@@ -210,10 +210,8 @@ class Engine:
         if at >= self._loop.due:
             self._loop.on_timeout()
         self._resume()
-        if (
-            isinstance(signal, signals.Flip) and not self.ended
-        ):  # now that its scene's events are out
-            self._photodiode.take(signal)
+        if isinstance(signal, signals.Flip) and not self.ended:
+            self._photodiode.take(signal)  # now that its scene's events are out
 
     def _resume(self) -> None:
         if self._pulses.unfinished and self._loop.attempt_failed:

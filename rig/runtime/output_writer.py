@@ -6,12 +6,12 @@ from pathlib import Path
 from rig import events as ev
 from rig.engine.inputs import Interrupt, Notice, Operator
 from rig.live_fits import LiveFits
-from rig.runtime.terminal import Terminal
 from rig.session import journal
 from rig.session.table import TrialsFile
 from rig.simulation.stuck import StuckAnimal
 from rig.subjects.blinding import fits_hidden
 from rig.subjects.reservoir import Reservoir
+from rig.terminal import Terminal
 
 
 class OutputWriter:

@@ -2,9 +2,8 @@
 
 import gc
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from typing import Protocol
 
 from hardware.desktop.terminal import terminal_keys
 from hardware.pointers import OPERATOR
@@ -12,24 +11,14 @@ from hardware.priority import set_real_time
 from hardware.signals import KeyPress, Link, Position
 from rig import events as ev
 from rig.engine.inputs import Input
-from rig.runtime.console_link import ConsoleLink, Serve
+from rig.keys import HELP
+from rig.runtime.console_link import ConsoleLink
 from rig.runtime.control import Control
-from rig.runtime.fault_injector import FaultInjector
-from rig.runtime.keys import HELP
 from rig.runtime.output_writer import OutputWriter
 from rig.session.heartbeat import Heartbeat
-from rig.simulation.faults import Fault
 
 _POLL_S = 0.02
 _SWITCH_S = 0.0001
-
-
-class Follower(Protocol):
-    """Work on the main thread that follows the session's events, and may give it inputs."""
-
-    def watch(self, event: ev.Event) -> None: ...
-
-    def step(self) -> None: ...
 
 
 @contextmanager
@@ -52,23 +41,20 @@ def responsive() -> Iterator[None]:
 def supervise(
     control: Control,
     writer: OutputWriter,
+    link: ConsoleLink,
     signalled: list[Input],
-    *,
-    console: Serve | None,
-    faults: Sequence[Fault],
-    calibration: Follower,
+    watch: Callable[[ev.Event], None],
+    chores: Sequence[Callable[[], None]],
 ) -> None:
-    """Run until the session is over. `signalled` is filled by the signal handlers."""
+    """Run until the session is over. `signalled` is filled by the signal handlers.
+
+    `watch` is given each event, and the `chores` are done every few milliseconds.
+    """
     terminal = writer.terminal
     heartbeat = Heartbeat(writer.folder)
     writer.fits.on_restart = lambda: control.note(ev.Restarted(control.time_s, "fitter"))
     writer.fits.on_fit = writer.on_notice = control.feed
-    with (
-        closing(ConsoleLink(console, writer.folder)) as link,
-        closing(control),
-        closing(FaultInjector(faults, control, writer, link)) as injector,
-        terminal_keys() as typed,
-    ):
+    with closing(control), terminal_keys() as typed:
         control.start()
         control.note(ev.Priority(control.time_s, set_real_time(True)))
         if typed:
@@ -93,18 +79,18 @@ def supervise(
             if status:
                 control.note(ev.ConsoleStatus(control.time_s, status))
                 terminal.say(f"The console {status}.")
-            _catch_up(control, writer, calibration)
-            calibration.step()
+            _catch_up(control, writer, watch)
             heartbeat.beat(control.awake_s)
-            injector.inject_due()
+            for chore in chores:
+                chore()
 
 
-def _catch_up(control: Control, writer: OutputWriter, calibration: Follower) -> None:
+def _catch_up(control: Control, writer: OutputWriter, watch: Callable[[ev.Event], None]) -> None:
     completed = False
     while control.events:
         event = control.events.popleft()
         writer.watch(event)
-        calibration.watch(event)
+        watch(event)
         completed |= isinstance(event, ev.TrialEnd) and event.result == "completed"
     if completed:  # the interval is the one time when no decision can be pending
         control.recorder.sync()

@@ -212,8 +212,9 @@ class Animal(Body):
 
 def _is_asked_of_it(condition: ev.Condition) -> bool:
     """Whether it is for the animal to meet, and not for the clock or the operator."""
-    is_mouse = condition.device == OPERATOR.name and condition.target
-    return bool(condition.device) and not (is_mouse or condition.device.startswith(KEY_PREFIX))
+    if condition.target:
+        return condition.device != OPERATOR.name
+    return bool(condition.device) and not condition.device.startswith(KEY_PREFIX)
 
 
 def _turn(condition: ev.Condition) -> complex:

@@ -26,13 +26,12 @@ from rig.engine.inputs import Input, Interrupt, Operator
 from rig.engine.setup import RULES, Setup
 from rig.errors import UserError
 from rig.live_fits import LiveFits
-from rig.runtime.console_link import Serve
+from rig.runtime.console_link import ConsoleLink, Serve
 from rig.runtime.control import Control
 from rig.runtime.devices import Devices, open_devices
 from rig.runtime.loader import FileLoader, from_files
 from rig.runtime.output_writer import OutputWriter
 from rig.runtime.realtime import responsive, supervise
-from rig.runtime.terminal import Terminal
 from rig.session import folder as session_folder
 from rig.session import journal, log
 from rig.session.kept_files import FileKeeper
@@ -48,9 +47,11 @@ from rig.subjects.history import History
 from rig.subjects.ledger import closing_line
 from rig.subjects.registry import wall_clock
 from rig.task.files import TaskFiles
+from rig.terminal import Terminal
 from rig.workflows import session_setup
 from rig.workflows.calibration.in_session import Recalibration
 from rig.workflows.check.preflight import before_session
+from rig.workflows.fault_injector import FaultInjector
 
 _MARKERS_AHEAD_S = 1.0
 """A recorder has at least this long to find the marker stream before the first trial."""
@@ -134,10 +135,13 @@ class SessionRun:
                 if devices.bench:
                     devices.bench.log_to(writer.folder, origin_s)
                 control = Control(setup, engine, recorder, devices, markers, self._keeper, origin_s)
-                with closing(Recalibration(setup, control, writer.folder, opening.run)) as eye:
-                    supervise(
-                        control, writer, signalled, console=console, faults=faults, calibration=eye
-                    )
+                with (
+                    closing(Recalibration(setup, control, writer.folder, opening.run)) as eye,
+                    closing(ConsoleLink(console, writer.folder)) as link,
+                    closing(FaultInjector(faults, control, writer, link)) as injector,
+                ):
+                    chores = eye.step, injector.inject_due
+                    supervise(control, writer, link, signalled, eye.watch, chores)
                 if control.failure:
                     raise control.failure
 

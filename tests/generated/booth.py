@@ -150,7 +150,7 @@ class Booth:
         self._animal.follow(event, self.control.time_s)
         self.director.follow(event)
 
-    def _supervise(self, control, writer, signalled, **options):
+    def _supervise(self, control, writer, link, signalled, watch, chores):
         self.control, control._timer = control, _Device()
         self._origin_s = self.timeline.now - control.time_s
         with closing(control), _unwinding(control._engine._session):

@@ -3,8 +3,8 @@
 from rig.config.protocol import load_protocol
 from rig.engine.curriculum import StageProgress
 from rig.engine.inputs import Operator
+from rig.keys import SecondPress
 from rig.replay.exact import replay
-from rig.runtime.keys import SecondPress
 from tests.helpers.engine_harness import EngineHarness
 from tests.helpers.sessions import SHORT, completed, events, trials, virtual
 

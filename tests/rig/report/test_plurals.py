@@ -2,9 +2,9 @@
 
 import json
 
-from rig.runtime.terminal import Terminal
 from rig.session.folder import read_setup
 from rig.session.state import SessionState
+from rig.terminal import Terminal
 from rig.workflows.end_summary import print_summary
 from tests.helpers.folders import costa
 

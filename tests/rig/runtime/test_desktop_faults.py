@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from rig.runtime.terminal import Terminal
+from rig.terminal import Terminal
 from tests.helpers.desktops import xdotool
 from tests.helpers.sessions import (
     BRISK,

@@ -84,7 +84,7 @@ def break_signal(monkeypatch):
 
 
 def test_ctrl_break_stops_a_session_so_that_it_can_be_resumed(tmp_path, monkeypatch, break_signal):
-    from rig.runtime.terminal import Terminal
+    from rig.terminal import Terminal
 
     def say(terminal, text):
         if text.startswith("Session:"):

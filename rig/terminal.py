@@ -10,7 +10,7 @@ from contextlib import suppress
 from analysis.labels import counted
 from rig import events as ev
 from rig.engine.inputs import Operator
-from rig.runtime.keys import KEYS, SecondPress
+from rig.keys import KEYS, SecondPress
 from rig.session.state import SessionState
 
 _ESCAPE_SEQUENCE = re.compile(r"\x1b(\[\[.|\[[0-?]*[ -/]*[@-~]|O.|[ -~])")
