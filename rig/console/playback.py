@@ -24,7 +24,7 @@ from rig.engine.setup import Setup
 from rig.errors import UserError
 from rig.session import journal, readings
 from rig.session.folder import read_setup
-from rig.session.measures import result_name
+from rig.session.measures import reaction_ms, result_name
 
 _BEFORE_S, _AFTER_S = 0.2, 0.3
 _SEEN_S = 0.1
@@ -88,7 +88,8 @@ class Clip:
         if row["result"] == "completed":
             choice = f"chose {row['choice']}, " if row.get("choice") else ""
             verdict = {True: "correct, ", False: "wrong, ", None: ""}[row.get("correct")]
-            return f"Completed: {choice}{verdict}{row['reward_ml']:g} mL"
+            speed = "" if (rt_ms := reaction_ms(row)) is None else f"in {rt_ms:.0f} ms, "
+            return f"Completed: {choice}{verdict}{speed}{row['reward_ml']:g} mL"
         t = next((e.t for e in self.events if isinstance(e, ev.Abort)), row["end_s"])
         text = f"{result_name(row['result'])} at {t - row['start_s']:.2f} s"
         if steps := [e for e in self.events if isinstance(e, ev.Watching) and e.t <= t]:

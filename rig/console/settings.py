@@ -9,6 +9,12 @@ from rig.engine.setup import Setup
 from rig.errors import UserError
 from rig.session.folder import read_tasks
 
+_BOUNDS = {
+    "minimum": "at least",
+    "exclusiveMinimum": "over",
+    "maximum": "at most",
+    "exclusiveMaximum": "under",
+}
 _USUAL = {
     "cue_offset_deg": "From the centre to each cue.",
     "cue_size_deg": "A cue's diameter or side.",
@@ -41,15 +47,35 @@ def as_value(text: str) -> Any:
 
 
 def hints(folder: Path, setup: Setup) -> dict[str, dict[str, str]]:
-    """For each stage, each setting's description."""
+    """For each stage, each setting's description and range."""
     try:
         tasks = read_tasks(folder, setup)
     except UserError:  # a lab's task may need files that its saved copy does not have beside it
         return {}
+    schemas = {key: task.settings.model_json_schema()["properties"] for key, task in tasks.items()}
     return {
-        stage.name: {
-            name: (field.description or _USUAL.get(name, "")).replace("`", "")
-            for name, field in tasks[stage.task].settings.model_fields.items()
-        }
+        stage.name: {name: _hint(name, schema) for name, schema in schemas[stage.task].items()}
         for stage in setup.protocol.stages
     }
+
+
+def _hint(name: str, schema: dict[str, Any]) -> str:
+    description = schema.get("description", _USUAL.get(name, "")).replace("`", "")
+    return f"{description} ({allowed})".strip() if (allowed := _allowed(schema)) else description
+
+
+def _allowed(schema: dict[str, Any]) -> str:
+    if "anyOf" in schema:
+        return ", or ".join(filter(None, map(_allowed, schema["anyOf"])))
+    if "const" in schema:
+        return f"only {as_typed(schema['const'])}"
+    if "enum" in schema:
+        return " or ".join(map(as_typed, schema["enum"]))
+    if schema.get("type") == "boolean":
+        return "true or false"
+    if schema.get("type") == "array":
+        each = _allowed(schema.get("items", {}))
+        return f"a list in [ ], each {each}" if each else "a list in [ ]"
+    if "minimum" in schema and "maximum" in schema:
+        return f"{schema['minimum']:g} to {schema['maximum']:g}"
+    return " and ".join(f"{word} {schema[key]:g}" for key, word in _BOUNDS.items() if key in schema)

@@ -1,19 +1,21 @@
 """The web server. Every page is made from the records: no file is ever served by its path."""
 
+import hmac
 import secrets
 import socket
 import threading
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import quote
-from wsgiref.types import WSGIApplication
+from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
+from wsgiref.util import shift_path_info
 
 import flask
 import waitress
 from werkzeug.exceptions import Forbidden
-from werkzeug.middleware.dispatcher import DispatcherMiddleware
 
 from rig.errors import UserError
 from rig.subjects import registry
@@ -80,8 +82,12 @@ def make_app(data: Path, view: LiveView, token: str) -> WSGIApplication:
         response.headers.update({"Cache-Control": "no-store", "Referrer-Policy": "no-referrer"})
         return response
 
-    refusal = Forbidden("Use the whole address that `watch` printed.")
-    return DispatcherMiddleware(refusal, {f"/{token}": app}) if token else app
+    def with_token(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+        if hmac.compare_digest((shift_path_info(environ) or "").encode(), token.encode()):
+            return app(environ, start_response)
+        return Forbidden("Use the whole address that `watch` printed.")(environ, start_response)
+
+    return with_token if token else app
 
 
 def serve(data: Path, port: int, share: bool, alerts_file: Path | None, owed_hour: int) -> None:

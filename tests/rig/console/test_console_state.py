@@ -218,8 +218,9 @@ def test_a_value_sent_back_as_it_is_shown_is_unchanged(value):
 
 def test_hints_come_from_the_task_as_it_ran(folder):
     found = hints(folder, read_setup(folder))[""]
-    assert found["cue_window_deg"] == "The radius of a cue's window."
+    assert found["cue_window_deg"] == "The radius of a cue's window. (0.25 to 30)"
     assert "each over 0.5 and at most 1" in found["schedules"]
+    assert "(a list in [ ]" in found["schedules"]
 
 
 def test_touches_are_shown_and_misses_marked(tmp_path):

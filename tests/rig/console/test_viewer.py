@@ -72,6 +72,7 @@ def test_a_click_on_the_timeline_shows_that_moments_scene_and_gaze(viewer, sessi
         assert (colour_at(viewer, -6.3, 0.3).name() != "#000000") == cues
         assert colour_at(viewer, *places[times.searchsorted(viewer.t) - 1]).name() == theme.AMBER
     assert f"chose {row.choice}" in viewer.ending.text()
+    assert f"in {row.rt_ms:.0f} ms" in viewer.ending.text()
 
 
 def test_keys_step_to_each_abort_and_fault_and_say_why_it_ended(viewer, session):

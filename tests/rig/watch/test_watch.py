@@ -151,6 +151,13 @@ def test_owed_fluid_is_told_of_late_in_the_day_and_once(tmp_path, monkeypatch):
         assert owed.poll() == []
 
 
+def test_the_token_is_compared_in_constant_time(tmp_path, monkeypatch):
+    compared = []
+    monkeypatch.setattr("hmac.compare_digest", lambda *pair: compared.append(pair))
+    assert Client(make_app(tmp_path, LiveView(), "token")).get("/token/").status_code == 403
+    assert compared == [(b"token", b"token")]
+
+
 SHARED = """
 import socket, sys
 from http.client import HTTPConnection
