@@ -56,12 +56,13 @@ def _set_high_priority(wanted: bool) -> bool:
     return bool(DLLS.kernel32.SetPriorityClass(_THIS_PROCESS, priority))
 
 
-def lower_priority() -> None:
-    """Yield to the controller, but not so far that a busy computer makes this process seem hung."""
+def lower_priority(*, idle: bool = False) -> None:
+    """Yield to the controller. Only with `idle` can a busy computer make this process seem hung."""
     if sys.platform == "win32":
-        psutil.Process().nice(psutil.BELOW_NORMAL_PRIORITY_CLASS)
+        level = psutil.IDLE_PRIORITY_CLASS if idle else psutil.BELOW_NORMAL_PRIORITY_CLASS
+        psutil.Process().nice(level)
     else:
-        os.nice(5)
+        os.nice(19 if idle else 5)
     if sys.platform == "linux":  # its wake-ups then never take the core from another process
-        with suppress(OSError):
-            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+        with suppress(OSError):  # and if it is idle, it yields at once to any of theirs
+            os.sched_setscheduler(0, os.SCHED_IDLE if idle else os.SCHED_BATCH, os.sched_param(0))

@@ -2,7 +2,6 @@
 
 import logging
 import os
-import sys
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -18,6 +17,7 @@ from analysis import live
 from analysis.errors import InputError
 from analysis.models import resolve_one
 from hardware.child import spawn
+from hardware.priority import lower_priority
 from rig import events as ev
 from rig.engine.inputs import Fit
 from rig.engine.rows import whole
@@ -67,11 +67,10 @@ def _fit_block(request: Request) -> Result:
 
     rows = [row for folder in request.earlier for row in read_rows(folder)]
     for event in journal.read(request.folder, ev.TrialEnd, ev.BlockEnd):
-        match event:
-            case ev.TrialEnd():
-                rows.append(event.row)
-            case ev.BlockEnd(block=request.block):
-                break
+        if isinstance(event, ev.TrialEnd):
+            rows.append(event.row)
+        elif isinstance(event, ev.BlockEnd) and event.block == request.block:
+            break
     fit = live.refit(pd.DataFrame(map(whole, rows)), request.models)
     true = rows[-1].get("reversal_trial")
     more = {"estimated_reversal": true and fit.estimated_reversal, "reversal_trial": true}
@@ -225,21 +224,11 @@ def _warm_up(models: Sequence[str]) -> InputError | str | None:
 
 def _serve(pipe: Connection, models: Sequence[str], priority: _Priority) -> None:
     if priority == "low":
-        _lower_priority()
+        lower_priority(idle=True)
     os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
     fault = _warm_up(models)
     if priority == "low once ready":  # before a session, the animal is waiting for this start
-        _lower_priority()
+        lower_priority(idle=True)
     pipe.send(fault)
     while True:
         pipe.send(fit_block(pipe.recv()))
-
-
-def _lower_priority() -> None:
-    if sys.platform == "win32":
-        psutil.Process().nice(psutil.IDLE_PRIORITY_CLASS)
-    else:
-        os.nice(19)
-    if sys.platform == "linux":  # unlike a high nice value, this yields at once to any wake-up
-        with suppress(OSError):
-            os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))

@@ -82,32 +82,17 @@ def read_pairs(
     return values
 
 
-def parse_edits(texts: Sequence[str] | None) -> dict[str, Any]:
+def parse_edits(edits: list[str] | None = option("--set KEY=VALUE", "Change a setting.")) -> Any:
     """The keys and values of `--set`. A later value replaces an earlier one."""
     from rig.config.files import parse_value
 
     form = "--set KEY=VALUE, as in reward_ml=0.1"
-    return dict(read_pair(text, form, parse_value) for text in texts or ())
+    return dict(read_pair(text, form, parse_value) for text in edits or ())
 
 
 def take_rig_edits(edits: dict[str, Any]) -> dict[str, Any]:
     """Remove the edits whose keys begin with `rig.`, and return them without that."""
     return {key.removeprefix("rig."): edits.pop(key) for key in [*edits] if key.startswith("rig.")}
-
-
-def folder_or_animal(path: Path, rig: str | None, data: Path | None) -> Path:
-    """A path as it is or, with --rig or --data, the folder of the animal whose ID it is."""
-    from rig.config.rigfile import load_rig
-    from rig.subjects import registry
-
-    if not (rig or data) or len(path.parts) != 1:
-        return path
-    try:
-        return registry.find(load_rig(rig or "simulated", data).data, path.name).folder
-    except UserError:
-        if path.exists():
-            return path
-        raise
 
 
 RigName = Annotated[str, typer.Option("--rig", help="simulated, virtual, or a rig file.")]
@@ -117,19 +102,31 @@ ProtocolName = Annotated[
 Data = Annotated[Path | None, typer.Option(help="The data folder, in place of the rig's data_dir.")]
 DataOfRig = Annotated[str | None, typer.Option(help="Use this rig's data folder.")]
 Yes = Annotated[bool, typer.Option("--yes", help="Answer yes to any question.")]
-
-
-def _edits(edits: list[str] | None = option("--set KEY=VALUE", "Change a setting.")) -> Any:
-    return parse_edits(edits)
-
-
-Edits = Annotated[dict[str, Any], _edits]
+Edits = Annotated[dict[str, Any], parse_edits]
 
 
 def _edited_rig(rig: RigName, edits: Edits, data: Data = None) -> "RigFile":
     from rig.config.rigfile import load_rig
 
     return load_rig(rig, data, {key.removeprefix("rig."): value for key, value in edits.items()})
+
+
+def _data_rig(rig: DataOfRig = None, data: Data = None) -> "RigFile":
+    return _edited_rig(rig or "simulated", {}, data)
+
+
+def folder_or_animal(path: Path, rig: str | None, data: Path | None) -> Path:
+    """A path as it is or, with --rig or --data, the folder of the animal whose ID it is."""
+    from rig.subjects import registry
+
+    if not (rig or data) or len(path.parts) != 1:
+        return path
+    try:
+        return registry.find(_data_rig(rig, data).data, path.name).folder
+    except UserError:
+        if path.exists():
+            return path
+        raise
 
 
 def _session(session: Path = argument("SESSION", "A session's folder.")) -> Path:
@@ -145,5 +142,6 @@ def confirmer(yes: Yes = False) -> Callable[[str], bool]:
 
 
 Rig = Annotated["RigFile", _edited_rig]
+DataRig = Annotated["RigFile", _data_rig]
 Session = Annotated[Path, _session]
 Confirm = Annotated[Callable[[str], bool], confirmer]

@@ -1,7 +1,7 @@
 """The commands that start or follow sessions: `open`, `demo`, `init`, `run`, `resume`, `watch`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -10,9 +10,6 @@ from rig.cli.options import Data, Edits, Yes, argument, option
 from rig.errors import UserError
 from rig.session import log
 from rig.workflows.calibration import prompts
-
-if TYPE_CHECKING:
-    from rig.workflows.launch import RunOptions
 
 Console = Annotated[bool, typer.Option(help="Open the operator's console, if there is a screen.")]
 Seed = Annotated[int | None, typer.Option(min=0, help="The random seed. By default, a new one.")]
@@ -39,13 +36,6 @@ What to try next. Run a technician's day in a window, on a simulated rig:
   choicerig open
 Get rigs, protocols and tasks of your own to edit:
   choicerig init lab"""
-
-
-def _options(console: bool, yes: bool, faults: list[str] | None) -> "RunOptions":
-    from rig.simulation.faults import parse
-    from rig.workflows.launch import RunOptions
-
-    return RunOptions(console, shared.confirmer(yes), [*map(parse, faults or ())])
 
 
 @log.collecting()
@@ -91,7 +81,7 @@ def open_lab(
 
 def init(folder: Path = argument("DIR", "Your folder.")) -> None:
     """Copy editable rigs, protocols, tasks and cohorts into a folder. Nothing is overwritten."""
-    from rig.config.starter import copy_starter_files
+    from rig.config.files import copy_starter_files
 
     for path, copied in copy_starter_files(folder):
         print(f"{'wrote' if copied else 'kept '} {path}")
@@ -125,7 +115,7 @@ def run(
     with loading_ahead(booth.screen):  # PsychoPy loads on another core, beside these imports
         from rig.workflows import keep_settings, launch
 
-        options = _options(console, yes, faults)
+        options = launch.RunOptions(console, shared.confirmer(yes), faults or ())
         loaded, tasks, kept = keep_settings.load(protocol, edits, booth, subject)
         folder = launch.run(loaded, tasks, booth, subject, seed, options, kept)
     _finish(folder, yes)
@@ -151,7 +141,7 @@ def resume(
     """Carry on with an interrupted session, at the same trial. --set gives a device's new port."""
     from rig.workflows import launch
 
-    options = _options(console, yes, faults)
+    options = launch.RunOptions(console, shared.confirmer(yes), faults or ())
     _finish(launch.resume(session, options, edits, task), yes)
 
 

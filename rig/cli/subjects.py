@@ -6,25 +6,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rig.cli.options import Confirm, Data, DataOfRig, ProtocolName, argument, option, parse_edits
+from rig.cli.options import Confirm, DataRig, ProtocolName, argument, option, parse_edits
 from rig.errors import UserError
 
 if TYPE_CHECKING:
-    from rig.config.rigfile import RigFile
+    from rig.subjects.entries import EntryForm
     from rig.subjects.registry import Subject
 
-
-def _data_rig(rig: DataOfRig = None, data: Data = None) -> "RigFile":
-    from rig.config.rigfile import load_rig
-
-    return load_rig(rig or "simulated", data)
-
-
 Id = Annotated[str, typer.Argument(metavar="ID", help="The animal's ID.")]
-DataRig = Annotated["RigFile", _data_rig]
-_DATE = option("--date DATE", "YYYY-MM-DD or yesterday, if not today.")
-_NOTE = option("--note TEXT", "Kept with the entry.", "")
-_BY = option("--by NAME", "Who did it. Default: your login.", "")
+_DATE = option("--date DATE", "YYYY-MM-DD or yesterday. By default, a new entry is for today.")
 
 
 def _find(subject_id: Id, booth: DataRig) -> "Subject":
@@ -33,8 +23,17 @@ def _find(subject_id: Id, booth: DataRig) -> "Subject":
     return (registry.find if booth.bench else registry.real)(booth.data, subject_id)
 
 
-def _signed(subject_id: Id, booth: DataRig, by: str = _BY) -> "Subject":
-    return replace(_find(subject_id, booth), entered_by=by.strip())
+def _form(
+    subject_id: Id,
+    booth: DataRig,
+    confirm: Confirm,
+    by: str = option("--by NAME", "Who did it. Default: your login.", ""),
+    date: str | None = _DATE,
+    note: str = option("--note TEXT", "Kept with the entry.", ""),
+) -> "EntryForm":
+    from rig.subjects.entries import EntryForm
+
+    return EntryForm(replace(_find(subject_id, booth), entered_by=by.strip()), date, note, confirm)
 
 
 def _details(
@@ -57,7 +56,7 @@ def _details(
 
 
 Animal = Annotated["Subject", _find]
-SignedAnimal = Annotated["Subject", _signed]
+Form = Annotated["EntryForm", _form]
 Details = Annotated[dict[str, str | None], _details]
 
 
@@ -123,62 +122,43 @@ def set_details(
         _report(animal)
 
 
-def weigh(
-    animal: SignedAnimal,
-    confirm: Confirm,
-    weight: str = argument("KG", "As in 8.2, or 350g."),
-    date: str | None = _DATE,
-    note: str = _NOTE,
-) -> None:
+def weigh(form: Form, weight: str = argument("KG", "As in 8.2, or 350g.")) -> None:
     """Record a weight."""
-    from rig.subjects import entries
-
-    entries.enter(animal, "weigh", weight, date, note, confirm)
-    _report(animal)
+    form.enter("weigh", weight)
+    _report(form.subject)
 
 
 def give(
-    animal: SignedAnimal,
-    confirm: Confirm,
+    form: Form,
     ml: str | None = argument("ML", "Millilitres, or `free` for --free-water.", None),
     free_water: bool = option("--free-water", "It could drink at will that day.", False),
-    date: str | None = _DATE,
-    note: str = _NOTE,
 ) -> None:
     """Record fluid given by hand."""
-    from rig.subjects import entries
-
     if (ml is not None) == free_water:
         raise UserError("Give either the millilitres or --free-water.")
     if ml and ml.strip().lower() in ("free", "free water"):
         ml = None
-    entries.enter(animal, "give", ml, date, note, confirm)
-    _report(animal)
+    form.enter("give", ml)
+    _report(form.subject)
 
 
 def correct(
-    animal: SignedAnimal,
-    confirm: Confirm,
+    form: Form,
     entry: int = argument("ENTRY", "Its number in `subject show`."),
     amount: str | None = argument("AMOUNT", "The right kg or mL, or `cancel` for --cancel.", None),
     cancel: bool = option("--cancel", "It never happened.", False),
-    date: str | None = option("--date DATE", "The right day."),
-    note: str = _NOTE,
 ) -> None:
-    """Correct or cancel a weight or a top-up. The wrong entry stays on record."""
-    from rig.subjects import entries
+    """Correct or cancel a weight or a top-up, or its --date. The wrong entry stays on record."""
+    from rig.subjects.ledger import day_of, describe
 
     if amount and amount.lower() == "cancel":
         amount, cancel = None, True
-    changes = bool(amount) or date is not None
-    if changes if cancel else not (changes or note):
+    changes = bool(amount) or form.day is not None
+    if changes if cancel else not (changes or form.note):
         raise UserError("Give either the right amount or --date, or else --cancel.")
-    if cancel:
-        was = entries.cancel(animal, entry, note)
-    else:
-        was = entries.correct(animal, entry, amount or None, date, note, confirm)
-    print(f"Entry {entry} ({was}) no longer counts.")
-    _report(animal)
+    wrong = form.correct(entry, amount or None, cancel=cancel)
+    print(f"Entry {entry} ({describe(wrong)} on {day_of(wrong)}) no longer counts.")
+    _report(form.subject)
 
 
 def keep(

@@ -1,10 +1,10 @@
-"""Find and read TOML files, and say what is wrong with them."""
+"""Find, copy and read the bundled files and a lab's own, and say what is wrong with them."""
 
+import re
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from difflib import get_close_matches
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
@@ -15,16 +15,34 @@ from rig.errors import UserError
 Kind = Literal["rig", "protocol", "task", "cohort"]
 M = TypeVar("M", bound=BaseModel)
 _MAX_BYTES = 1_000_000
+# Beside this package, not by import: a lab's own `tasks` or `configs` folder may come first.
+_ROOT = Path(__file__).parents[2]
+_STARTER_FOLDERS = {
+    "configs/rigs": "rigs",
+    "configs/examples": "rigs",
+    "configs/protocols": "protocols",
+    "tasks": "tasks",
+    "configs/cohorts": "cohorts",
+}
+_BUNDLED_TASK, _COPIED_TASK = re.compile(rb'(?m)^task = "(\w+)"'), rb'task = "../tasks/\1.py"'
 
 
 def bundled(kind: Kind) -> dict[str, Path]:
     """The files of this kind that come with choicerig, by name."""
-    spec = find_spec("rig")
-    assert spec is not None and spec.origin is not None
-    # Beside this package, not by import: a lab's own `tasks` or `configs` folder may come first.
-    root = Path(spec.origin).parent.parent
-    files = root.glob("tasks/[!_]*.py" if kind == "task" else f"configs/{kind}s/*.toml")
+    files = _ROOT.glob("tasks/[!_]*.py" if kind == "task" else f"configs/{kind}s/*.toml")
     return {path.stem: path for path in sorted(files)}
+
+
+def copy_starter_files(folder: Path) -> Iterator[tuple[Path, bool]]:
+    """Yields each file, and whether it was written. The protocols point at the copied tasks."""
+    for ours, theirs in _STARTER_FOLDERS.items():
+        root = _ROOT / ours
+        for source in sorted(each for each in root.rglob("[!_.]*.*") if each.suffix != ".pyc"):
+            target = folder / theirs / source.relative_to(root)
+            if new := not target.exists():
+                target.parent.mkdir(parents=True, exist_ok=True)
+                target.write_bytes(_BUNDLED_TASK.sub(_COPIED_TASK, source.read_bytes()))
+            yield target, new
 
 
 def locate(kind: Kind, name: str, folder: Path = Path()) -> Path:

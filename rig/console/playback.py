@@ -22,7 +22,7 @@ from rig.console.screen_state import TRAIL_S, ScreenState
 from rig.console.tail import during, read_paths
 from rig.engine.setup import Setup
 from rig.errors import UserError
-from rig.session import journal, readings
+from rig.session import journal, readings, samples
 from rig.session.folder import read_setup
 from rig.session.measures import reaction_ms, result_name
 
@@ -144,7 +144,7 @@ class Playback:
         run = max((each.run for each in events if isinstance(each, ev.Opening)), default=1)
         span_s = row["start_s"] - _BEFORE_S, row["end_s"] + _AFTER_S
         inputs = {
-            name: _levels(readings.path(self.folder, run), number, span_s)
+            name: _levels(samples.path(self.folder, "inputs", run), number, span_s)
             for number, name in enumerate(self.setup.rig.inputs)
             if name in self.setup.protocol.inputs
         }

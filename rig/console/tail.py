@@ -28,8 +28,8 @@ def read_paths(
 ) -> dict[str, np.ndarray]:
     """The rows of time, x and y that arrived in this time, by pointer. Gaze is not recentred."""
     gaze = during(samples.path(folder, GAZE.name, run), span_s)
-    levels = during(readings.path(folder, run), span_s, earlier=_LEVELS)
-    stick = readings.joystick_path(setup, readings.as_rows(levels))
+    levels = during(samples.path(folder, "inputs", run), span_s, earlier=_LEVELS)
+    stick = next(readings.joystick_chunks(setup, [readings.as_rows(levels)]), np.zeros((0, 3)))
     return {
         GAZE.name: np.column_stack([gaze[name] for name in ("t", "x_deg", "y_deg")]),
         JOYSTICK.name: stick[max(0, stick[:, 0].searchsorted(span_s[0]) - 1) :],
@@ -45,5 +45,6 @@ def during(file: Path, span_s: tuple[float, float], earlier: int = 0) -> np.ndar
 
 def latest_levels(folder: Path, run: int, names: list[str]) -> dict[str, float]:
     """The latest value of each analogue input that has just had one. `names` are all the rig's."""
-    raw = samples.mapped(readings.path(folder, run))[-_LEVELS:]["raw"].reshape(-1, 3).tolist()
+    latest = samples.mapped(samples.path(folder, "inputs", run))[-_LEVELS:]
+    raw = latest["raw"].reshape(-1, 3).tolist()
     return {names[int(number)]: value for number, value, place in raw if place >= 0}

@@ -34,7 +34,7 @@ class _ReplayedRun:
     def __init__(self, engine: Engine, folder: Path, setup: Setup, run: int) -> None:
         self._engine, self._names = engine, list(setup.rig.inputs)
         self._gaze = samples.mapped(samples.path(folder, "gaze", run))
-        stored = readings.as_rows(samples.read(readings.path(folder, run)))
+        stored = readings.as_rows(samples.read(samples.path(folder, "inputs", run)))
         self._levels = stored[stored[:, 4] >= 0]
         self._chunk = np.zeros((4, 0))
         self._gaze_fed = self._fed = 0

@@ -21,12 +21,12 @@ from hardware.scene import Scene
 from hardware.signals import Flip, Onset, PulseEnd, Reading, SlideDropped, SlideOnset, Touch
 from rig import events as ev
 from rig.config.calibrations import value
+from rig.config.codes import EventCodes
 from rig.engine.engine import Engine
 from rig.engine.inputs import Input, Operator, Stall, Tick
 from rig.engine.setup import Setup
 from rig.runtime.devices import Devices
 from rig.runtime.loader import FileLoader
-from rig.session.event_codes import EventCodes
 from rig.session.kept_files import FileKeeper
 from rig.session.recorder import Recorder
 from rig.task import watchdog

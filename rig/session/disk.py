@@ -1,7 +1,6 @@
 """Writes that neither a kill nor a power cut can leave half done."""
 
 import os
-import sys
 from contextlib import suppress
 from io import FileIO
 from pathlib import Path
@@ -22,13 +21,12 @@ def write_whole(path: Path, content: bytes) -> None:
 
 def sync_folder(folder: Path) -> None:
     """Wait until a folder's names are on the disk. Windows and some shares have no such call."""
-    if sys.platform != "win32":
-        with suppress(OSError):
-            handle = os.open(folder, os.O_RDONLY)
-            try:
-                os.fsync(handle)
-            finally:
-                os.close(handle)
+    with suppress(OSError):
+        handle = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(handle)
+        finally:
+            os.close(handle)
 
 
 def append(file: FileIO, data: bytes | bytearray) -> None:
@@ -41,12 +39,6 @@ def append(file: FileIO, data: bytes | bytearray) -> None:
 def open_lines(path: Path) -> FileIO:
     """Open a file of lines for appending, less any last line that was never finished."""
     file = FileIO(path, "a+")
-    end = file.seek(0, os.SEEK_END)
-    while end:
-        start = file.seek(max(0, end - 4096))
-        if (newline := file.read(end - start).rfind(b"\n")) >= 0:
-            end = start + newline + 1
-            break
-        end = start
-    file.truncate(end)
+    file.seek(0)
+    file.truncate(file.readall().rfind(b"\n") + 1)
     return file

@@ -10,13 +10,12 @@ from typing import TypeVar
 
 import msgspec
 
-import analysis.journal
+from analysis.journal import NAME as NAME
 from analysis.journal import JournalReader, line_starts
 from rig import events as ev
 from rig.errors import UserError
 from rig.session import upgrades
 
-NAME = analysis.journal.NAME
 E = TypeVar("E", bound=ev.Event)
 
 _ANY_EVENT = reduce(or_, ev.kinds(ev.Event).values())

@@ -7,12 +7,9 @@ import os
 import shutil
 import threading
 from collections import deque
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
-from analysis.errors import InputError
-from hardware.errors import DeviceError
 from rig.engine.setup import Setup
 from rig.errors import UserError
 from rig.session.disk import append, open_lines, sync_folder
@@ -70,15 +67,6 @@ class KeptFiles(TaskFiles):
                 message = message.replace(str(path), str(self.folder / name))
                 message = message.replace(path.name, name)
         return message
-
-    @contextmanager
-    def own_names_in_errors(self) -> Iterator[None]:
-        """Apply `with_own_names` to any error that is meant for the user."""
-        try:
-            yield
-        except (UserError, InputError, DeviceError) as error:
-            error.args = (self.with_own_names(str(error)),)
-            raise
 
 
 class FileKeeper(KeptFiles):

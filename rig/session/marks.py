@@ -1,12 +1,9 @@
 """marks.csv: a row for every mark, with its values. It can always be made from the journal."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 from rig import events as ev
 from rig.session import journal
-from rig.session.disk import write_whole
-from rig.session.table import as_csv
 
 NAME = "marks.csv"
 COLUMNS = ("block", "trial", "attempt", "mark", "time_s")
@@ -35,9 +32,3 @@ def read_marks(folder: Path) -> list[ev.Row]:
             else:
                 early[event.name] = event
     return sorted(rows, key=lambda row: row["time_s"])
-
-
-def write_marks(rows: Sequence[ev.Row], path: Path) -> None:
-    """Write the standard columns, and then the values as they first appear."""
-    columns = list(dict.fromkeys([*COLUMNS, *(key for row in rows for key in row)]))
-    write_whole(path, as_csv(columns, rows))

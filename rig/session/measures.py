@@ -45,9 +45,9 @@ def as_clock(seconds: float) -> str:
     return f"{minutes // 60}:{minutes % 60:02}:{second:02}"
 
 
-def all_columns(rows: Iterable[Row]) -> list[str]:
-    """The columns of trials.csv: the standard ones, then the others as they first appear."""
-    return list(dict.fromkeys(chain(COLUMNS, *rows)))
+def all_columns(rows: Iterable[Row], standard: Iterable[str] = COLUMNS) -> list[str]:
+    """A table's standard columns, by default those of trials.csv, then the others as they come."""
+    return list(dict.fromkeys(chain(standard, *rows)))
 
 
 def own_columns(rows: Iterable[Row], times: Iterable[str] = ()) -> list[str]:

@@ -17,11 +17,6 @@ EDGE, UNJUDGED = -1, -2
 """In place of a place: a digital input's change, which the journal has too; and its raw level."""
 
 
-def path(folder: Path, run: int) -> Path:
-    """Each resumed run has a file of its own."""
-    return samples.path(folder, "inputs", run)
-
-
 def as_rows(stored: NDArray[np.void]) -> NDArray[np.float64]:
     """Rows of stamp, arrival and the three channels."""
     return np.column_stack([stored["t"], stored["received"], stored["raw"].reshape(-1, 3)])
@@ -47,7 +42,7 @@ def input_chunks(
 def row_chunks(folder: Path, runs: Iterable[ev.Opening]) -> Iterator[NDArray[np.float64]]:
     """All the readings of some runs, `as_rows`, in pieces of a bounded size."""
     for each in runs:
-        yield from map(as_rows, samples.chunks(path(folder, each.run)))
+        yield from map(as_rows, samples.chunks(samples.path(folder, "inputs", each.run)))
 
 
 def read_joystick(folder: Path, setup: Setup) -> NDArray[np.float64]:
@@ -56,15 +51,10 @@ def read_joystick(folder: Path, setup: Setup) -> NDArray[np.float64]:
     return np.concatenate([np.zeros((0, 3)), *joystick_chunks(setup, pieces)])
 
 
-def joystick_path(setup: Setup, rows: NDArray[np.float64]) -> NDArray[np.float64]:
-    """`read_joystick`, of some readings `as_rows`."""
-    return next(joystick_chunks(setup, [rows]), np.zeros((0, 3)))
-
-
 def joystick_chunks(
     setup: Setup, pieces: Iterable[NDArray[np.float64]]
 ) -> Iterator[NDArray[np.float64]]:
-    """`joystick_path` of each piece in turn. A rig with no joystick gives nothing."""
+    """`read_joystick` for each piece of readings in turn. With no joystick, there is none."""
     joystick, names = setup.joystick(), list(setup.rig.inputs)
     if joystick is None:
         return

@@ -24,17 +24,15 @@ class Recorder:
         self._inputs = {name: number for number, name in enumerate(setup.rig.inputs)}
         self._analogue = {name for name, each in setup.rig.inputs.items() if each.analogue}
         self._levels = 0
-        self.files: dict[str, samples.SampleFile] = {}
-        """The raw samples of "gaze", "touch" and "inputs", as far as they are in use."""
-        if "gaze" in setup.protocol.pointers:
-            file = samples.path(folder, "gaze", opening.run)
-            self.files["gaze"] = samples.SampleFile(file, channels, dtype)
-        if "touch" in setup.protocol.pointers:
-            file = samples.path(folder, "touch", opening.run)
-            self.files["touch"] = samples.SampleFile(file, samples.TOUCH_CHANNELS, "f4")
+        layouts = {"gaze": (channels, dtype), "touch": (samples.TOUCH_CHANNELS, "f4")}
+        used = {name: layouts[name] for name in setup.protocol.pointers if name in layouts}
         if self._inputs:
-            file = readings.path(folder, opening.run)
-            self.files["inputs"] = samples.SampleFile(file, readings.CHANNELS, "f8")
+            used["inputs"] = readings.CHANNELS, "f8"
+        self.files = {
+            name: samples.SampleFile(samples.path(folder, name, opening.run), *layout)
+            for name, layout in used.items()
+        }
+        """The raw samples of "gaze", "touch" and "inputs", as far as they are in use."""
         self.write(())
 
     def input(self, at: float, signal: Input) -> None:

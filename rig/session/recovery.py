@@ -8,6 +8,7 @@ from rig import events as ev
 from rig.engine import rows
 from rig.session import journal, marks, summary, table
 from rig.session.disk import append, open_lines, write_whole
+from rig.session.measures import all_columns
 
 _INTERRUPTED = "the session was interrupted"
 
@@ -41,7 +42,7 @@ def recover(folder: Path, found: summary.Summary | None = None) -> summary.Summa
         changed = bool(records) or file.seek(0, os.SEEK_END) != found.journal_bytes
     table.TrialsFile(folder).rebuild()
     if marked := marks.read_marks(folder):
-        marks.write_marks(marked, folder / marks.NAME)
+        write_whole(folder / marks.NAME, table.as_csv(all_columns(marked, marks.COLUMNS), marked))
     found = summary.summarise(folder) if changed else found
     write_whole(folder / summary.NAME, found.model_dump_json(indent=1).encode() + b"\n")
     return found
@@ -67,8 +68,8 @@ def closing_records(events: Iterable[ev.Event]) -> list[ev.Event]:
                 order = None
     records: list[ev.Event] = []
     if order is not None:
-        known = order.reward, order.ml, order.manual
-        records.append(ev.Delivered(t, known[0], "unknown", _INTERRUPTED, *known[1:], host=True))
+        sent = order.ml, order.manual
+        records.append(ev.Delivered(t, order.reward, "unknown", _INTERRUPTED, *sent, host=True))
     if row is not None:
         rows.close(row, t, "rig_fault", _INTERRUPTED)
         records.append(ev.TrialEnd(t, row["result"], row, host=True))

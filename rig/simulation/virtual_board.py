@@ -10,8 +10,8 @@ from hardware.board.trains import SimulatedTrains
 from hardware.board.wire import REFUSALS, Refusal
 from hardware.signals import Onset, PulseEnd
 from rig import events as ev
+from rig.config.codes import EventCodes
 from rig.engine.setup import Setup
-from rig.session.event_codes import EventCodes
 
 
 class VirtualBoard:

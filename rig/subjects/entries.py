@@ -1,6 +1,7 @@
 """What a technician records. A doubtful value is questioned, and nothing is ever erased."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from datetime import date, datetime, time
 from difflib import get_close_matches
 from typing import Any
@@ -9,7 +10,7 @@ from rig.config.files import suggest
 from rig.errors import UserError
 from rig.subjects import parsing
 from rig.subjects.history import read_history
-from rig.subjects.ledger import Entry, day_of, describe, weighings
+from rig.subjects.ledger import Entry, day_of, weighings
 from rig.subjects.registry import Subject, uncorrected, wall_clock
 
 Confirm = Callable[[str], bool]
@@ -54,25 +55,48 @@ def _weight_kg(text: str, known_kg: float | None, confirm: Confirm) -> float:
     return kg
 
 
-def enter(
-    subject: Subject, kind: str, text: str | None, day: str | None, note: str, confirm: Confirm
-) -> None:
-    """Record a `weigh` or a `give`. A `give` with no amount is a day of free water."""
-    fields = {"kind": kind} | _dated(day, confirm) | ({"note": note} if note else {})
-    subject.record(**fields, **_measure(subject, fields, text, confirm))
+@dataclass(frozen=True)
+class EntryForm:
+    """What is typed with a weight, a top-up or a correction, besides the amount."""
 
+    subject: Subject
+    day: str | None
+    note: str
+    confirm: Confirm
 
-def _measure(subject: Subject, entry: Entry, text: str | None, confirm: Confirm) -> Entry:
-    if text is None:
-        return {"ml": 0.0, "free_water": True}
-    known_kg = _nearest_weight(subject, day_of(entry), ignoring=entry.get("corrects", 0))
-    if entry["kind"] == "weigh":
-        return {"weight_kg": _weight_kg(text, known_kg, confirm)}
-    ml = parsing.amount(text, "a volume", parsing.ML, 0, 5000)
-    if ml > (_MOST_ML if known_kg is None else _MOST_ML_PER_KG * known_kg):
-        animal = "one animal" if known_kg is None else f"an animal of {known_kg:g} kg"
-        _question(confirm, f"{ml:g} mL is a great deal for {animal}.")
-    return {"ml": ml, "free_water": False}
+    def enter(self, kind: str, text: str | None) -> None:
+        """Record a `weigh` or a `give`. A `give` with no amount is a day of free water."""
+        fields: Entry = {"kind": kind} | _dated(self.day, self.confirm)
+        fields |= {"note": self.note} if self.note else {}
+        self.subject.record(**fields, **self._measure(fields, text))
+
+    def correct(self, number: int, text: str | None, *, cancel: bool) -> Entry:
+        """Strike an entry out, or replace its amount, day or note. Returns it as it was."""
+        wrong = _correctable(self.subject, number)
+        if cancel:
+            self.subject.record("cancel", corrects=number, note=self.note)
+            return wrong
+        now = wall_clock().isoformat(timespec="seconds")
+        fields: Entry = wrong | {"entered": now, "corrects": number}
+        fields |= {"note": self.note} if self.note else {}
+        if self.day is not None:
+            fields |= _dated(self.day, self.confirm)
+        if text is not None:
+            fields |= self._measure(fields, text)
+        self.subject.record(**fields)
+        return wrong
+
+    def _measure(self, entry: Entry, text: str | None) -> Entry:
+        if text is None:
+            return {"ml": 0.0, "free_water": True}
+        known_kg = _nearest_weight(self.subject, day_of(entry), ignoring=entry.get("corrects", 0))
+        if entry["kind"] == "weigh":
+            return {"weight_kg": _weight_kg(text, known_kg, self.confirm)}
+        ml = parsing.amount(text, "a volume", parsing.ML, 0, 5000)
+        if ml > (_MOST_ML if known_kg is None else _MOST_ML_PER_KG * known_kg):
+            animal = "one animal" if known_kg is None else f"an animal of {known_kg:g} kg"
+            _question(self.confirm, f"{ml:g} mL is a great deal for {animal}.")
+        return {"ml": ml, "free_water": False}
 
 
 def _correctable(subject: Subject, number: int) -> dict[str, Any]:
@@ -87,29 +111,6 @@ def _correctable(subject: Subject, number: int) -> dict[str, Any]:
             remedy = "Enter it anew" if entry["kind"] == "cancel" else "Correct that one"
             raise UserError(f"Entry {number} was already replaced by entry {later}. {remedy}.")
     return entries[number]
-
-
-def correct(
-    subject: Subject, number: int, text: str | None, day: str | None, note: str, confirm: Confirm
-) -> str:
-    """Replace an entry's amount, day or note, and keep the rest. Returns what it had said."""
-    wrong = _correctable(subject, number)
-    now = wall_clock().isoformat(timespec="seconds")
-    fields: dict[str, Any] = wrong | {"entered": now, "corrects": number}
-    fields |= {"note": note} if note else {}
-    if day is not None:
-        fields |= _dated(day, confirm)
-    if text is not None:
-        fields |= _measure(subject, fields, text, confirm)
-    subject.record(**fields)
-    return f"{describe(wrong)} on {day_of(wrong)}"
-
-
-def cancel(subject: Subject, number: int, note: str) -> str:
-    """Strike an entry out. Returns what it had said."""
-    wrong = _correctable(subject, number)
-    subject.record("cancel", corrects=number, note=note)
-    return f"{describe(wrong)} on {day_of(wrong)}"
 
 
 def read_details(

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 
 from rig.errors import UserError
 from rig.subjects.registry import wall_clock
@@ -42,12 +42,11 @@ def past_day(text: str) -> date:
     word = text.strip().lower()
     if word in ("today", "yesterday"):
         return today - timedelta(days=word == "yesterday")
-    match = re.fullmatch(r"((?:19|2\d)\d\d)[-/.](\d\d?)[-/.](\d\d?)", word)
     try:
-        day = date(*map(int, match.groups())) if match else None
+        day = datetime.strptime(re.sub("[/.]", "-", word), "%Y-%m-%d").date()
     except ValueError:
-        day = None
-    if day is None:
+        day = date.min
+    if day.year < 1900:
         raise UserError(f"'{text}' is not a date. Type the year first, as in {today}.")
     if day > today:
         raise UserError(f"{day} is in the future: today is {today}. Check the date.")

@@ -7,15 +7,17 @@ from codecs import BOM_UTF8
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import date, datetime
 from difflib import SequenceMatcher
 from functools import cache
 from itertools import count
 from pathlib import Path
 from statistics import median
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 from filelock import FileLock
+from msgspec import Struct
 
 from rig.session.disk import append, sync_folder, write_whole
 
@@ -27,9 +29,65 @@ _KEY = re.compile(rb'"\w+": ')
 _decoder = cache(msgspec.json.Decoder)
 
 
+class _Record(Struct, tag_field="kind", kw_only=True):
+    time: datetime
+    after_session: int = 0
+    corrects: int = 0
+    note: str | None = None
+
+
+class _Details(_Record, tag="set", kw_only=True):
+    seed: int = 0
+    phase: str = ""
+    stage: str = ""
+    date_of_birth: date | None = None
+    minimum_ml_per_kg: float | None = None
+    baseline_weight_kg: float | None = None
+    max_weight_loss_percent: float | None = None
+
+
+class _Weighing(_Record, tag="weigh", kw_only=True):
+    weight_kg: float
+
+
+class _TopUp(_Record, tag="give", kw_only=True):
+    ml: float
+    free_water: bool = False
+
+
+class _Cancellation(_Record, tag="cancel", kw_only=True):
+    pass
+
+
+class _KeptSettings(_Record, tag="keep", kw_only=True):
+    protocol: str
+    settings: dict[str, Any]
+
+
+TypedRecord = _Details | _Weighing | _TopUp | _Cancellation | _KeptSettings
+"""A line of records.jsonl."""
+
+
+class SessionHeader(Struct):
+    """Whose a session is, which a line of sessions.jsonl says among much else."""
+
+    session: int
+    subject: str = ""
+    subject_seed: int | None = None
+
+
+class CalibrationReward(Struct):
+    """A line of calibration-fluid.jsonl."""
+
+    time: datetime
+    rig: str
+    ml: float
+    status: Literal["ordered", "confirmed", "refused"]
+
+
 @dataclass(frozen=True)
 class RecordFile:
-    """One such file. A line is valid if it decodes as `line_type`."""
+    """One such file. A line is valid if it decodes as `line_type`. It may hold more."""
 
     path: Path
     line_type: Any

@@ -18,8 +18,7 @@ from rig.config.names import check_name
 from rig.errors import UserError
 from rig.session.folder import sessions_under, stored_setup
 from rig.session.heartbeat import SILENT_S, last_beat
-from rig.subjects.record_file import RecordFile
-from rig.subjects.record_schemas import CalibrationReward, SessionHeader, TypedRecord
+from rig.subjects.record_file import CalibrationReward, RecordFile, SessionHeader, TypedRecord
 
 REAL, SIMULATED = "animals", "simulated"
 _NOT_DETAILS = ("kind", "time", "entered", "by", "after_session")

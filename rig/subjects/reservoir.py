@@ -5,7 +5,7 @@ from math import inf
 
 from rig.config.rigfile import RigFile
 from rig.errors import UserError
-from rig.subjects.calibration_store import folder_of
+from rig.subjects.calibration_store import CalibrationStore
 
 _LOW_SHARE = 0.1
 
@@ -16,7 +16,7 @@ class Reservoir:
     def __init__(self, rig: RigFile, line: str | None = None) -> None:
         self._size_ml = rig.lines[line].reservoir_ml or 0.0
         driver = rig.lines[line].driver
-        self._file = folder_of(rig, "valve", line=line) / f"reservoir-{driver}.txt"
+        self._file = CalibrationStore(rig, "valve", line=line).folder / f"reservoir-{driver}.txt"
         self._name = f"{line or 'reward'} reservoir"
         option = f" --line {line}" if line else ""
         self._remedy = f"Fill it, and run `choicerig refill{option}` on this rig."
@@ -54,9 +54,7 @@ class Reservoir:
         return f"The {self._name} {state}. {self._remedy}" if newly_low else ""
 
     def warning(self, needed_ml: float) -> str:
-        """Why it may not last for a session that gives this much, or nothing."""
-        if not self._size_ml:
-            return ""
+        """Why it may not last for a session that gives this much, or nothing. It has a size."""
         if (left := self.left_ml()) is None:
             return f"No refill of the {self._name} is known, so it counts as full. {self._remedy}"
         if left >= needed_ml and left > _LOW_SHARE * self._size_ml:

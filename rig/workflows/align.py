@@ -88,5 +88,5 @@ def write_aligned_marks(folder: Path, alignment: Alignment, out: Path) -> str:
     moved, covered = alignment.to_recorder(times_s).round(6), alignment.covers(times_s)
     for row, time_s, within in zip(rows, moved.tolist(), covered.tolist(), strict=True):
         row.update(time_s=None if math.isnan(time_s) else time_s, in_recording=within)
-    marks.write_marks(rows, out)
+    write_whole(out, as_csv(all_columns(rows, marks.COLUMNS), rows))
     return f"Wrote {len(rows):,} marks to {out}."

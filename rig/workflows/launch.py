@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+from analysis.errors import InputError
+from hardware.errors import DeviceError
 from rig.config.files import set_key, validate
 from rig.config.protocol import Protocol, Tasks
 from rig.config.rigfile import RigFile
@@ -91,8 +93,11 @@ def resume(
         setup = session_setup.with_fixed_models(setup, files)
         _tell_what_is_missing(history, setup)
         tasks = changed_files.tasks_to_resume(folder, setup, session, task)
-        with files.own_names_in_errors():
+        try:
             SessionRun(setup, tasks, files, history, options, folder).run()
+        except (UserError, InputError, DeviceError) as error:
+            error.args = (files.with_own_names(str(error)),)
+            raise
         read_history(subject, locked=True)
     return folder
 

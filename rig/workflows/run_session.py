@@ -66,7 +66,8 @@ class RunOptions:
 
     console: bool = False
     confirm: Callable[[str], bool] = lambda question: False
-    faults: Sequence[injection.Fault] = ()
+    faults: Sequence[str] = ()
+    """To inject into a bench, as they are typed after --fault."""
     script: Sequence[tuple[float, Input]] = ()
     """In virtual time: inputs, such as an operator's commands, and when each arrives."""
 
@@ -84,6 +85,7 @@ class SessionRun:
 
     def run(self) -> Path:
         """Returns the session's folder."""
+        self._faults = [injection.parse(each) for each in self.options.faults]
         self.setup, needs = session_setup.rehearsed(self.setup, self.tasks, self.files)
         rig, protocol = self.setup.rig, self.setup.protocol
         console = self.options.console and rig.clock == "real" and has_screen()
@@ -95,7 +97,7 @@ class SessionRun:
         needs.stimuli = dict.fromkeys(from_files(needs.stimuli, self.files.find))
         needs.sounds = {str(self.files.find(name)) for name in needs.sounds}
         fitter = bool(protocol.models)
-        injection.check(self.options.faults, rig, protocol.pointer, fitter=fitter, console=console)
+        injection.check(self._faults, rig, protocol.pointer, fitter=fitter, console=console)
         spec = session_setup.animal_spec(self.setup, self.history) if self.setup.simulated else None
         if spec:
             log.tell(f"SIMULATED: rig {rig.name} is a bench, and its data are kept apart.")
@@ -111,7 +113,7 @@ class SessionRun:
     def _in_real_time(
         self, needs: TaskRequirements, spec: AnimalSpec | None, console: Serve | None
     ) -> None:
-        setup, rig, faults = self.setup, self.setup.rig, self.options.faults
+        setup, rig, faults = self.setup, self.setup.rig, self._faults
         print("Opening the devices...", flush=True)
         lsl.configure(rig.lsl)
         with (
@@ -170,7 +172,7 @@ class SessionRun:
             animal = Animal(spec)
             gaze = None
             if opening.gaze_hz:
-                gaze = VirtualGaze(rig, animal, recorder, opening.t, self.options.faults)
+                gaze = VirtualGaze(rig, animal, recorder, opening.t, self._faults)
             world = VirtualRig(self.setup, engine, animal, opening, recorder, watch, gaze)
             self._fits.on_fit = self._writer.on_notice = arrive
             self._writer.show()

@@ -31,7 +31,7 @@ from hardware.priority import set_real_time
 from hardware.reward.dosing import SIMULATED_CURVES
 from hardware.touch import touch_simulator
 from rig.config.rigfile import load_rig
-from rig.subjects import calibration_store
+from rig.subjects.calibration_store import CalibrationStore
 from tests.benchmarks.bench_timing import RIG, Contender, floor, row
 from tests.helpers.lab_tasks import write_task
 from tests.helpers.sessions import run_arguments, running
@@ -199,7 +199,7 @@ def main(case, trials="300"):
         wires = f'touch = {{ driver = "elo", port = "{panels[0].port}" }}\ninputs.lever.pin = "A3"'
         (data / "rig.toml").write_text(RIG.format(source_id=ours.source_id, port=ours.port) + wires)
         rig = load_rig(str(data / "rig.toml"), data)
-        calibration_store.save(rig, "valve", SIMULATED_CURVES["solenoid"])
+        CalibrationStore(rig, "valve").save(SIMULATED_CURVES["solenoid"])
         on_serial = case in ("touch", "slow-lever")
         source = panels[1].port if on_serial else bare.source_id
         child = spawn(serial_floor if on_serial else floor, source, bare.port)

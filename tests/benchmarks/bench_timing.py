@@ -30,7 +30,7 @@ from hardware.priority import set_real_time
 from hardware.reward.dosing import SIMULATED_CURVES
 from rig.config.rigfile import load_rig
 from rig.session import samples
-from rig.subjects import calibration_store
+from rig.subjects.calibration_store import CalibrationStore
 from tests.helpers.reward_bench import reward_simulator
 from tests.helpers.sessions import events, only_session, run_arguments, running
 from tests.helpers.watching import fetch, keep_page_open, watching
@@ -199,7 +199,7 @@ def main(trials=1020, rate_hz=1000, watched=False):
         file = data / "rig.toml"
         file.write_text(RIG.format(source_id=ours.source_id, port=ours.port))
         rig = load_rig(str(file), data)
-        calibration_store.save(rig, "valve", SIMULATED_CURVES["solenoid"])
+        CalibrationStore(rig, "valve").save(SIMULATED_CURVES["solenoid"])
         for each, loop in zip(others, (floor, frame_loop), strict=True):
             child = spawn(loop, each.source_id, each.port)
             stack.callback(child.stop)

@@ -10,7 +10,7 @@ from itertools import groupby, pairwise
 import pandas as pd
 import pytest
 
-from rig.config.starter import copy_starter_files
+from rig.config.files import copy_starter_files
 from rig.errors import UserError
 from rig.simulation.animal import Animal
 from rig.workflows import run_session

@@ -18,7 +18,7 @@ from hardware.signals import Link, Reading, Signal
 from hardware.wired import open_device
 from rig.config.rigfile import RigFile
 from rig.errors import UserError
-from rig.subjects import calibration_store
+from rig.subjects.calibration_store import CalibrationStore
 from rig.workflows.calibration import prompts
 
 _STEPS = {
@@ -55,7 +55,7 @@ def calibrate_joystick(rig: RigFile, reach_deg: float) -> Path:
     calibration = _fit(held, targets, reach_deg)
     print(f"The stops are within {max(calibration.errors_deg):.1f} degrees of {reach_deg:g}.")
     readings = [(*to, *np.median(raw, 0).tolist()) for to, raw in zip(targets, held, strict=True)]
-    return calibration_store.save(rig, "joystick", calibration, readings=readings)
+    return CalibrationStore(rig, "joystick").save(calibration, readings)
 
 
 def _levels(uncalibrated: Joystick, heard: deque[Signal]) -> NDArray[np.float64]:

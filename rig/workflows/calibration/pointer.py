@@ -18,7 +18,8 @@ from rig.config.rigfile import RigFile
 from rig.errors import UserError
 from rig.runtime.devices import Devices, open_devices
 from rig.simulation.choice_policy import AnimalSpec
-from rig.subjects import calibration_store, registry
+from rig.subjects import registry
+from rig.subjects.calibration_store import CalibrationStore
 from rig.subjects.registry import Subject
 from rig.workflows.calibration.calibrator import Calibrator, NoWindow, WindowLink
 from rig.workflows.calibration.points import Points, grid
@@ -54,20 +55,20 @@ def set_eye(rig: RigFile, subject: Subject, offset: Point | None, gain: Point | 
     plane = manual_plane(offset or (0, 0), gain or (1, 1), tangent=rig.gaze.tangent)
     with subject.locked():
         _begin_records(subject)
-        return calibration_store.save(rig, "eye", plane, subject)
+        return CalibrationStore(rig, "eye", subject).save(plane)
 
 
 def calibrate_eye(rig: RigFile, subject: Subject, options: CalibrationOptions) -> Path:
     """Take the animal through rewarded targets, and store the map."""
     assert rig.gaze is not None
     _require_real_screen(rig, rig.gaze.driver)
-    guess = value(calibration_store.usable(rig, "eye", subject))
+    guess = value(CalibrationStore(rig, "eye", subject).usable())
     if guess is None and rig.gaze.units not in ("screen", "angle"):  # it is in rough degrees
         guess = manual_plane((0, 0), (1, 1), tangent=rig.gaze.tangent)
     plan = eye_plan(rig, options, guess)
     doses, ml = None, options.reward_ml
     if ml != 0:
-        doses = dosing(rig.reward, value(calibration_store.usable(rig, "valve")))
+        doses = dosing(rig.reward, value(CalibrationStore(rig, "valve").usable()))
         ml = ml or min(max(_REWARD_ML, doses.min_ml), doses.max_ml)
         doses.seconds(ml)
     with subject.locked():
@@ -113,8 +114,8 @@ def _targets(rig: RigFile, options: CalibrationOptions, usual_deg: float) -> lis
 def save_points(rig: RigFile, points: Points, subject: Subject | None) -> Path:
     """Store an animal's eye calibration or, with no animal, the touchscreen's."""
     readings = ((*points.targets[each.point], *each.raw) for each in points.readings)
-    kind: calibration_store.Kind = "eye" if subject else "touch"
-    return calibration_store.save(rig, kind, points.result(), subject, readings)
+    store = CalibrationStore(rig, "eye" if subject else "touch", subject)
+    return store.save(points.result(), readings)
 
 
 def _calibrate(

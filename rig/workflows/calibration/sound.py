@@ -12,7 +12,8 @@ from hardware.sound.config import MAX_RMS, REFERENCE_RMS, SoundLevel
 from hardware.sound.speaker import open_speaker
 from rig.config.rigfile import RigFile
 from rig.errors import UserError
-from rig.subjects import calibration_store, parsing
+from rig.subjects import parsing
+from rig.subjects.calibration_store import CalibrationStore
 from rig.workflows.calibration import prompts
 
 _SIMULATED_DB = 82.0
@@ -49,6 +50,5 @@ def calibrate_sound(rig: RigFile, seconds: float, confirm: Callable[[str], bool]
     print(f"At this volume the speaker reaches {loudest:.1f} dB SPL. Do not move the knob.")
     if loudest < config.max_db_spl:
         print(f"For {config.max_db_spl:g} dB, turn the amplifier up and calibrate again.")
-    return calibration_store.save(
-        rig, "sound", SoundLevel(device=config.device or "simulated", db_spl=db_spl)
-    )
+    level = SoundLevel(device=config.device or "simulated", db_spl=db_spl)
+    return CalibrationStore(rig, "sound").save(level)

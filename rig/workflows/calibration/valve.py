@@ -25,7 +25,8 @@ from rig.errors import UserError
 from rig.session.disk import write_whole
 from rig.simulation.bench import Bench
 from rig.simulation.choice_policy import AnimalSpec
-from rig.subjects import calibration_store, parsing
+from rig.subjects import parsing
+from rig.subjects.calibration_store import CalibrationStore
 from rig.subjects.reservoir import Reservoir
 from rig.workflows.calibration import prompts
 
@@ -63,7 +64,7 @@ def flush(rig: RigFile, line: str | None, seconds: float) -> None:
     with _open(rig, line, None) as outlet:
         prompts.pause("With no animal at the spout, put a cup under it")
         print(f"Flushing for {seconds:g} s. Ctrl-C stops it.", flush=True)
-        curve = value(calibration_store.usable(rig, "valve", line=line))
+        curve = value(CalibrationStore(rig, "valve", line=line).usable())
         Reservoir(rig, line).take(curve.ml(1000 * seconds) if curve else 0.0)
         outlet.flush(seconds)
     print("Done. A flush is not counted in any ledger.")
@@ -71,7 +72,7 @@ def flush(rig: RigFile, line: str | None, seconds: float) -> None:
 
 def drop(rig: RigFile, line: str | None, ml: float, count: int) -> None:
     """Give rewards of a known size into a cup, to test the calibration."""
-    doses = dosing(rig.lines[line], value(calibration_store.usable(rig, "valve", line=line)), line)
+    doses = dosing(rig.lines[line], value(CalibrationStore(rig, "valve", line=line).usable()), line)
     doses.seconds(ml)
     if count * ml > doses.max_ml_per_minute:
         raise UserError(
@@ -127,7 +128,8 @@ def calibrate_valve(
             "A syringe pump takes its volumes from syringe_diameter_mm, so there is nothing to "
             "fit. To test it, weigh what `--drop 0.5 --pulses 5` gives."
         )
-    draft = calibration_store.folder_of(rig, "valve", line=line) / "unfinished-valve.json"
+    store = CalibrationStore(rig, "valve", line=line)
+    draft = store.folder / "unfinished-valve.json"
     rows = _unfinished(draft, reward)
     if resume and not rows:
         raise UserError("No weighings from the last 12 hours are unfinished. Leave out --resume.")
@@ -155,10 +157,8 @@ def calibrate_valve(
         raise UserError(
             f"{str(error) or 'Stopped.'} Your weighings are kept: run this again with --resume."
         ) from None
-    before = value(calibration_store.usable(rig, "valve", line=line))
-    path = calibration_store.save(
-        rig, "valve", outcome, None, ((r.ms, r.pulses, r.grams or 0) for r in rows), line
-    )
+    before = value(store.usable())
+    path = store.save(outcome, ((r.ms, r.pulses, r.grams or 0) for r in rows))
     draft.unlink(missing_ok=True)
     if before:
         print(f"The flow is {outcome.ml_per_s / before.ml_per_s - 1:+.1%} on the last calibration.")

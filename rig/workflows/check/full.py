@@ -61,14 +61,13 @@ class RigCheck:
         if subject:
             with self._part("protocol") as report:
                 report(animal.next_session(rig, subject, protocol))
-        for kind, line in records.calibrated_parts(rig) if rig.clock == "real" else ():
-            with self._part(f"{line or kind} calibration") as report:
-                if kind == "eye" and subject is None:
+        for store in calibration_store.stores(rig, subject) if rig.clock == "real" else ():
+            with self._part(f"{store.line or store.kind} calibration") as report:
+                if store.kind == "eye" and subject is None:
                     text = "Each animal has its own. Name one with --subject."
                     report(Finding("not measured", text))
                 else:
-                    record = calibration_store.usable(rig, kind, subject, line)
-                    report(records.calibration(rig, kind, record, subject, line))
+                    report(records.calibration(store, store.usable()))
         for line, reward in rig.lines.items():
             if reward.reservoir_ml or reward.driver in ("solenoid", "peristaltic"):
                 with self._part(f"{line or 'reward'} reservoir") as report:

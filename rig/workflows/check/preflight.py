@@ -6,6 +6,7 @@ Opening the devices has already done their handshakes, and measured the tracker 
 from rig.engine.setup import Setup
 from rig.errors import UserError
 from rig.runtime.devices import Devices
+from rig.subjects.calibration_store import stores
 from rig.subjects.ledger import alerts, read_ledger
 from rig.subjects.registry import REAL, SIMULATED, named
 from rig.workflows.check import records
@@ -31,14 +32,15 @@ def before_session(setup: Setup, devices: Devices | None) -> list[str]:
     if devices:
         calibrations = setup.calibrations
         used = {*setup.protocol.pointers, "valve"}
-        for kind, line in records.calibrated_parts(rig):
+        for store in stores(rig, subject):
+            kind, line = store.kind, store.line
+            record = calibrations.of_line(line) if line else getattr(calibrations, kind)
             if ("gaze" if kind == "eye" else kind) in used:
-                record = calibrations.of_line(line) if line else getattr(calibrations, kind)
-                findings.append(records.calibration(rig, kind, record, subject, line))
-        # The rehearsal refuses a task that needs noise and cannot have it. Others may run.
-        if rig.sound and calibrations.sound:
-            sound = records.calibration(rig, "sound", calibrations.sound, subject)
-            warnings += [sound.text] if sound.status in ("warning", "FAILED") else []
+                findings.append(records.calibration(store, record))
+            elif kind == "sound" and record:
+                # The rehearsal refuses a task that needs noise and cannot have it. Others may run.
+                sound = records.calibration(store, record)
+                warnings += [sound.text] if sound.status in ("warning", "FAILED") else []
     if gaze and rig.gaze and gaze.latency_ms > rig.gaze.max_latency_ms / 2:
         warnings.append(
             f"Gaze arrives {gaze.latency_ms:.0f} ms late, and {rig.gaze.max_latency_ms:g} ms is a "

@@ -7,11 +7,10 @@ from typing import Any
 
 from hardware.reward.dosing import dosing
 from hardware.wiring import section_of
-from rig.config.calibrations import POOR_DEG, Calibration, geometry
+from rig.config.calibrations import POOR_DEG, Calibration
 from rig.config.rigfile import RigFile
-from rig.subjects import calibration_store
-from rig.subjects.calibration_store import KINDS, Kind
-from rig.subjects.registry import Subject, wall_clock
+from rig.subjects.calibration_store import CalibrationStore, Kind
+from rig.subjects.registry import wall_clock
 from rig.subjects.reservoir import Reservoir
 from rig.workflows.check.finding import Finding, passed
 
@@ -63,45 +62,35 @@ def reservoir(rig: RigFile, line: str | None, needed_ml: float = 0.0) -> Finding
     return passed(reward.driver, f"About {counted.left_ml():.4g} mL is left.")
 
 
-def calibrated_parts(rig: RigFile) -> list[tuple[Kind, str | None]]:
-    """Each kind of calibration that the rig's devices can have, with its reward line if named."""
-    sections = rig.gaze, rig.touch, rig.joystick, rig.reward, rig.sound
-    kinds = (kind for kind, section in zip(KINDS, sections, strict=True) if section)
-    return [*((kind, None) for kind in kinds), *(("valve", line) for line in rig.rewards)]
-
-
-def calibration(
-    rig: RigFile,
-    kind: Kind,
-    record: Calibration[Any] | None,
-    subject: Subject | None,
-    line: str | None = None,
-) -> Finding:
+def calibration(store: CalibrationStore, record: Calibration[Any] | None) -> Finding:
     """Check `record`, which is the calibration that a session would use."""
-    part, reward = f"{line or kind} calibration", rig.lines[line]
-    whose = f" --subject {subject.id}" if subject and kind == "eye" else ""
+    kind, line, config = store.kind, store.line, store.config
+    part = f"{line or kind} calibration"
+    whose = f" --subject {store.subject.id}" if store.subject and kind == "eye" else ""
     whose += f" --line {line}" if line else ""
     remedy = f"Run `choicerig calibrate {kind}{whose}` on this rig."
-    device = {"eye": rig.gaze, "touch": rig.touch, "valve": reward, "sound": rig.sound}.get(kind)
-    driver = device.driver if device else "simulated" if rig.joystick_is_simulated else "joystick"
-    if kind == "valve" and driver == "newera" and not reward.syringe_ml:
+    if kind == "joystick":
+        driver = "simulated" if store.rig.joystick_is_simulated else "joystick"
+    else:
+        driver = config.driver
+    if kind == "valve" and driver == "newera" and not config.syringe_ml:
         text = (
-            f"A session stops at {reward.holds_ml:.3g} mL, which a short syringe of this diameter "
+            f"A session stops at {config.holds_ml:.3g} mL, which a short syringe of this diameter "
             f"holds. In {section_of(line)}, set syringe_ml to what you fill it with."
         )
         return Finding("warning", text)
-    if kind == "valve" and (driver == "simulated" or reward.kind == "newera"):
+    if kind == "valve" and (driver == "simulated" or config.kind == "newera"):
         return passed(driver, "None is needed: its flow is known.")
     if kind == "joystick" and driver == "simulated" and record is None:
         return passed(driver, "None is needed for a simulated joystick.")
     if record is None:
-        other = calibration_store.newest(rig, kind, subject, line)
-        if other and kind in ("eye", "touch") and other.screen != geometry(rig.screen):
-            text = f"The {part} is for a screen of {other.screen}, not {geometry(rig.screen)}."
+        other = store.newest()
+        if other and other.screen != store.screen:
+            text = f"The {part} is for a screen of {other.screen}, not {store.screen}."
             return Finding("FAILED", f"{text} {remedy} Or put [screen] back as it was.")
-        changed = other is None and bool(calibration_store.versions(rig, kind, subject, line))
+        changed = other is None and bool(store.versions())
         text = f"There is no {part}" + (" for the device as it is now set up" if changed else "")
-        if refusal := _refused_without(rig, kind, driver):
+        if refusal := _refused_without(kind, config):
             return Finding("FAILED", f"{text}, {refusal}. {remedy}")
         text += f", so {_WITHOUT[kind]}."
         if driver != "simulated" and (changed or driver in ("elo", "microtouch")):
@@ -109,11 +98,11 @@ def calibration(
         return passed(driver, text)
 
     text = f"Version {record.version}, of {record.taken:%Y-%m-%d}"
-    if kind == "sound" and rig.sound and rig.sound.device not in (None, record.value.device):
+    if kind == "sound" and config.device not in (None, record.value.device):
         text = f"The sound calibration is for '{record.value.device}'. {remedy}"
-        return Finding("FAILED" if rig.sound.allow_noise else "warning", text)
+        return Finding("FAILED" if config.allow_noise else "warning", text)
     if kind == "valve":
-        doses = dosing(reward, record.value, line)
+        doses = dosing(config, record.value, line)
         text += f", for rewards of {doses.min_ml:.3g} to {doses.max_ml:.3g} mL"
     if kind in ("eye", "touch"):
         errors = record.value.errors_deg
@@ -126,14 +115,14 @@ def calibration(
     return passed(driver, f"{text}.")
 
 
-def _refused_without(rig: RigFile, kind: Kind, driver: str) -> str:
+def _refused_without(kind: Kind, config: Any) -> str:
     """Why a session cannot do without this calibration, if it cannot."""
     if kind == "valve":
         return "so no reward can be given"
-    if kind == "eye" and rig.gaze and rig.gaze.needs_calibration:
+    if kind == "eye" and config.needs_calibration:
         return "and the tracker's units are not degrees"
     if kind == "joystick":
         return "and its levels are not degrees"
-    if kind == "sound" and rig.sound and rig.sound.allow_noise and driver != "simulated":
+    if kind == "sound" and config.allow_noise and config.driver != "simulated":
         return "so noise is refused"
     return ""

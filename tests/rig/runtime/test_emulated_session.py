@@ -9,7 +9,7 @@ import pytest
 from hardware.clock import now
 from hardware.reward.dosing import SIMULATED_CURVES
 from rig.config.rigfile import load_rig
-from rig.subjects import calibration_store
+from rig.subjects.calibration_store import CalibrationStore
 from tests.helpers import arduino
 from tests.helpers.commands import attempt, succeed
 from tests.helpers.neural_recordings import write_open_ephys, write_spikeglx
@@ -27,9 +27,8 @@ def emulated(tmp_path_factory):
     board = arduino.Arduino(arduino.build(data, "uno"), now(), rate=1.003, idling=True)
     with running(board) as bench:
         valve = {"reward.driver": "solenoid", "reward.port": bench.port.url}
-        calibration_store.save(
-            load_rig("simulated", data, valve), "valve", SIMULATED_CURVES["solenoid"]
-        )
+        store = CalibrationStore(load_rig("simulated", data, valve), "valve")
+        store.save(SIMULATED_CURVES["solenoid"])
         edits = BRISK | NO_WINDOW | {f"rig.{key}": value for key, value in valve.items()}
         edits |= {"blocks": 1, "block_trials": 16, "codes.bits": 5, "rig.gaze.rate_hz": 250}
         ran = choicerig(*run_arguments(data, edits))

@@ -20,7 +20,7 @@ from rig.session.recovery import recover
 from rig.subjects import calibration_store, registry
 from rig.subjects.history import read_history
 from rig.subjects.ledger import read_ledger
-from rig.subjects.record_schemas import TypedRecord
+from rig.subjects.record_file import TypedRecord
 from rig.subjects.reservoir import Reservoir
 from rig.workflows import launch
 from tests.helpers.bundled_tasks import check_whole

@@ -6,7 +6,6 @@ import pytest
 from rig.config.protocol import load_protocol
 from rig.config.rigfile import load_rig
 from rig.session import samples
-from rig.simulation import faults
 from rig.simulation.eye import Eye
 from rig.workflows import launch
 from tests.helpers.commands import succeed
@@ -29,7 +28,7 @@ def play(tmp_path, monkeypatch):
     def play(rig=(), edits=(), injected=()):
         edits = BRISK | {"blocks": 2, "choice_hold_s": 0.5, "interval_s": 0.6} | dict(edits)
         booth = load_rig("virtual", tmp_path, {"gaze.rate_hz": 500} | dict(rig))
-        options = launch.RunOptions(faults=[*map(faults.parse, injected)])
+        options = launch.RunOptions(faults=injected)
         play.folder = launch.run(*load_protocol("costa2016", edits), booth, "m", 1, options)
         rows, moves = completed(play.folder).copy(), np.array(saccades)
         onset_s, x, rested_s = moves[np.searchsorted(moves[:, 0], rows.cues_on_s)].T

@@ -7,7 +7,7 @@ import pytest
 
 from hardware.reward.dosing import SIMULATED_CURVES
 from rig.config.rigfile import load_rig
-from rig.subjects import calibration_store
+from rig.subjects.calibration_store import CalibrationStore
 from rig.subjects.registry import Subject
 from tests.helpers.commands import SCREEN
 from tests.helpers.console_driver import Console
@@ -116,7 +116,7 @@ def calibrate(you, data):
     # Three of the four weighings were left from earlier, since each takes seconds of real flow.
     rows = [(ms, 10, 10 * SIMULATED_CURVES["solenoid"].ml(ms)) for ms in (30, 70, 150)]
     draft = {"device": ["simulated", "solenoid"], "rows": [*rows, (300, 2, None)]}
-    folder = calibration_store.folder_of(load_rig(str(data.parent / "rigs/bench.toml")), "valve")
+    folder = CalibrationStore(load_rig(str(data.parent / "rigs/bench.toml")), "valve").folder
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "unfinished-valve.json").write_text(json.dumps(draft))
     xdotool("key", "alt+v")

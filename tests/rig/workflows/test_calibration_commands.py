@@ -10,6 +10,7 @@ from hardware.signals import Delivery
 from rig.config.rigfile import load_rig
 from rig.errors import UserError
 from rig.subjects import calibration_store, registry
+from rig.subjects.calibration_store import CalibrationStore
 from rig.subjects.ledger import read_ledger
 from rig.subjects.reservoir import Reservoir
 from rig.workflows.calibration.rewards import Rewards
@@ -63,7 +64,7 @@ def test_each_sound_calibration_is_a_new_version_and_none_serves_a_real_speaker(
     rig = load_rig("simulated", tmp_path)
     record = calibration_store.load(rig).sound
     assert (record.version, record.value.db_spl) == (2, 83.5)
-    assert len(calibration_store.versions(rig, "sound")) == 2
+    assert len(CalibrationStore(rig, "sound").versions()) == 2
     real = {"sound.driver": "sounddevice", "sound.device": "simulated"}
     assert calibration_store.load(load_rig("simulated", tmp_path, real)).sound is None
 
@@ -93,8 +94,8 @@ def test_a_real_animal_needs_a_calibrated_valve_before_its_eye(tmp_path):
 
 def test_a_damaged_calibration_is_named_and_not_passed_over(tmp_path):
     rig = load_rig("simulated", tmp_path)
-    calibration_store.save(rig, "touch", PlaneMap())
-    calibration_store.save(rig, "touch", PlaneMap()).write_text("{")
+    CalibrationStore(rig, "touch").save(PlaneMap())
+    CalibrationStore(rig, "touch").save(PlaneMap()).write_text("{")
     with pytest.raises(UserError, match=r"touch-0002\.json is damaged"):
         calibration_store.load(rig)
 

@@ -20,6 +20,7 @@ from rig.config.protocol import load_protocol
 from rig.config.rigfile import load_rig
 from rig.errors import UserError
 from rig.subjects import calibration_store, registry
+from rig.subjects.calibration_store import CalibrationStore
 from rig.subjects.reservoir import Reservoir
 from rig.workflows.check import devices
 from rig.workflows.check.preflight import before_session
@@ -149,9 +150,9 @@ def booth(tmp_path):
     path = str(rig_file(tmp_path, more="[gaze]\nsource_id = 'eye'\n"))
     rig = load_rig(path)
     subject = registry.add(rig.data, "M1")
-    calibration_store.save(rig, "valve", SIMULATED_CURVES["solenoid"])
-    calibration_store.save(rig, "eye", PlaneMap(errors_deg=(0.2,) * 9), subject)
-    calibration_store.save(load_rig(path, None, {"touch.driver": "window"}), "touch", PlaneMap())
+    CalibrationStore(rig, "valve").save(SIMULATED_CURVES["solenoid"])
+    CalibrationStore(rig, "eye", subject).save(PlaneMap(errors_deg=(0.2,) * 9))
+    CalibrationStore(load_rig(path, None, {"touch.driver": "window"}), "touch").save(PlaneMap())
 
     def setup(edits=(), protocol="costa2016"):
         rig = load_rig(path, None, {"reward.reservoir_ml": 500, **dict(edits)})

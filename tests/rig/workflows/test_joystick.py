@@ -18,6 +18,7 @@ from rig.report.session_data import SessionData
 from rig.session.folder import read_setup
 from rig.session.readings import read_joystick
 from rig.subjects import calibration_store
+from rig.subjects.calibration_store import CalibrationStore
 from rig.workflows.calibration.joystick import calibrate_joystick
 from rig.workflows.check import records
 from rig.workflows.export import export_nwb
@@ -65,12 +66,12 @@ def test_calibration_maps_volts_to_degrees_and_a_dead_axis_saves_nothing(tmp_pat
         monkeypatch.setattr("builtins.input", stick.obeying((x, 0) for x, _ in STOPS))
         with pytest.raises(DeviceError, match="did not follow"):
             calibrate_joystick(rig, 12)
-        assert records.calibration(rig, "joystick", None, None).status == "FAILED"
+        assert records.calibration(CalibrationStore(rig, "joystick"), None).status == "FAILED"
         assert calibration_store.load(rig).joystick is None
         monkeypatch.setattr("builtins.input", stick.obeying(STOPS))
         calibrate_joystick(rig, 12)
     record = calibration_store.load(rig).joystick
-    assert records.calibration(rig, "joystick", record, None).status == "ok"
+    assert records.calibration(CalibrationStore(rig, "joystick"), record).status == "ok"
     joystick = Joystick(rig.joystick, record.value)
 
     def place(across, along):
@@ -107,7 +108,7 @@ def test_a_silent_or_unplugged_stick_is_a_rig_fault_and_never_an_abort(tmp_path)
     with held_stick() as stick:
         assert "calibrate joystick" in attempt(*arguments).error
         known = JoystickMap(x=(10 / 1.5, 0, -16), y=(0, -10, 26), limits=((0.7, 4.1), (1.2, 4)))
-        calibration_store.save(load_rig(str(booth), tmp_path), "joystick", known)
+        CalibrationStore(load_rig(str(booth), tmp_path), "joystick").save(known)
         with running(arguments) as process:
             for holds, harm in ((2, None), (3, (1.7, 0))):
                 folder = wait_for_events(tmp_path, "mark", holds)
