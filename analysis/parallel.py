@@ -5,9 +5,10 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from datetime import timedelta
-from typing import Any, TypeVar
+from functools import partial
+from typing import TypeVar
 
 from analysis.errors import InputError
 
@@ -40,7 +41,7 @@ def map_work(
     if jobs is not None and jobs < 1:
         raise InputError(f"The number of jobs must be at least 1, not {jobs}.")
     if scheduler is None and (jobs == 1 or len(items) < 2):
-        return _Progress(progress, len(items), 1, expected_s).collect(map(work, items))
+        return _collect(map(work, items), len(items), 1, progress, expected_s)
 
     import joblib
 
@@ -51,7 +52,7 @@ def map_work(
         # No memory mapping: it would hand the workers read-only arrays, but only large ones.
         parallel = joblib.Parallel(return_as="generator", max_nbytes=None)
         results = parallel(joblib.delayed(work)(item) for item in items)
-        return _Progress(progress, len(items), local_jobs, expected_s).collect(results)
+        return _collect(results, len(items), local_jobs, progress, expected_s)
 
 
 @contextmanager
@@ -81,49 +82,38 @@ def _dask(address: str) -> Iterator[None]:
             yield
 
 
-class _Progress:
-    """Collects results. As text, it says how far the work has got and how long is left."""
+def _collect(
+    results: Iterable[_Result], total: int, cores: int, label: str | None, expected_s: float | None
+) -> list[_Result]:
+    """Gather the results, and meanwhile say how far the work has got and how long is left."""
+    terminal = sys.stderr and sys.stderr.isatty()
+    if label is None or not (terminal or expected_s):
+        return list(results)
+    from rich.console import Console
 
-    def __init__(self, label: str | None, total: int, cores: int, expected_s: float | None) -> None:
-        self._label = label
-        self._total = total
-        self._cores = cores
-        self._began_s = time.monotonic()
-        self._done: list[Any] = []
-        self._whole_s = (expected_s or 0) / cores  # how long all of the work will probably take
+    done: list[_Result] = []
+    began_s = time.monotonic()
+    whole_s = (expected_s or 0) / cores  # how long all of the work will probably take
+    status = Console(stderr=True).status(label)
+    show = status.update if terminal else partial(print, file=sys.stderr, flush=True)
+    over = threading.Event()
 
-    def collect(self, results: Iterable[Any]) -> list[Any]:
-        terminal = sys.stderr and sys.stderr.isatty()
-        if self._label is None or not (terminal or self._whole_s):
-            return list(results)
-        from rich.console import Console
+    def report() -> None:
+        while not over.wait(0.1 if terminal else _LINE_EVERY_S):
+            spent_s = time.monotonic() - began_s
+            text = f"{label}: {len(done)} of {total} done in {timedelta(seconds=round(spent_s))}"
+            if whole_s > spent_s:
+                text += f", about {timedelta(seconds=math.ceil(whole_s - spent_s))} left"
+            show(text)
 
-        with Console(stderr=True).status(self) if terminal else self._lines():
+    threading.Thread(target=report, daemon=True).start()
+    try:
+        with status if terminal else nullcontext():
             for result in results:
-                self._done.append(result)
-                if len(self._done) % self._cores == 0:  # They come in waves, one from each core.
-                    waves = math.ceil(self._total / self._cores) / (len(self._done) / self._cores)
-                    self._whole_s = waves * (time.monotonic() - self._began_s)
-        return self._done
-
-    def __rich__(self) -> str:
-        spent_s = time.monotonic() - self._began_s
-        spent = timedelta(seconds=round(spent_s))
-        text = f"{self._label}: {len(self._done)} of {self._total} done in {spent}"
-        if self._whole_s <= spent_s:
-            return text
-        return f"{text}, about {timedelta(seconds=math.ceil(self._whole_s - spent_s))} left"
-
-    @contextmanager
-    def _lines(self) -> Iterator[None]:
-        over = threading.Event()
-
-        def report() -> None:
-            while not over.wait(_LINE_EVERY_S):
-                print(self.__rich__(), file=sys.stderr, flush=True)
-
-        threading.Thread(target=report, daemon=True).start()
-        try:
-            yield
-        finally:
-            over.set()
+                done.append(result)
+                if len(done) % cores == 0:  # They come in waves, one from each core.
+                    waves = math.ceil(total / cores) / (len(done) / cores)
+                    whole_s = waves * (time.monotonic() - began_s)
+    finally:
+        over.set()
+    return done

@@ -13,7 +13,7 @@ from analysis.alignment.neo_files import read_with_neo
 from analysis.alignment.open_ephys import STRUCTURE, read_open_ephys
 from analysis.alignment.spikeglx import kind_of, read_spikeglx
 from analysis.errors import InputError
-from analysis.table.cell_values import cell_of, numbers, row_of, unreadable
+from analysis.table.cell_values import cell_of, numbers, refuse_rows, unreadable
 from analysis.table.files import read_tables
 from analysis.table.headers import header_key, listing, printable
 
@@ -84,10 +84,8 @@ def _read_table(path: Path) -> Edges:
             )
         column = rows.iloc[:, found[0]]
         times_s = numbers(column)
-        if (unread := unreadable(column, times_s)).any():
-            raise InputError(
-                f"{row_of(rows, unread)}: time_s is '{cell_of(column, unread)}', which is not a "
-                "number. Correct the cell."
-            )
+        unread = unreadable(column, times_s)
+        problem = f"time_s is '{cell_of(column, unread)}', which is not a number."
+        refuse_rows(rows, unread, f"{problem} Correct the cell.")
         edges[f"{name} time_s"] = np.sort(times_s.dropna().to_numpy())
     return edges

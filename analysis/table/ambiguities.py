@@ -8,7 +8,7 @@ import pandas as pd
 
 from analysis.errors import InputError
 from analysis.table import cell_values
-from analysis.table.blocks import block_numbers, changes, plain
+from analysis.table.blocks import block_numbers
 from analysis.table.cell_values import SOURCE, is_text, label_key, numbers, row_of
 from analysis.table.headers import (
     as_columns,
@@ -79,7 +79,7 @@ def subject_column(rows: pd.DataFrame) -> str | None:
     name = next((name for name in rows.columns if header_key(name) == "id"), None)
     if name is None or not (ids := rows[name].dropna().astype("str")).duplicated().any():
         return None
-    if changes([plain(ids)]).sum() > len(ids) / 2:
+    if (ids != ids.shift()).sum() > len(ids) / 2:
         raise InputError(
             f"{rows[SOURCE].iloc[0]}: '{name}' changes from row to row. If it names the subjects, "
             f"add {as_columns(subject=name)}. If all rows are one subject's, add --column subject="

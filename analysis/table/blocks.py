@@ -1,12 +1,11 @@
 """Subjects, sessions, blocks and trial numbers, and the checks that they make sense together."""
 
 import re
-from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from analysis.arrays import Flags
 from analysis.errors import InputError
 from analysis.table import cell_values
 from analysis.table.cell_values import NO_VALUE, cell_of, is_among, map_cells, numbers, row_of
@@ -15,9 +14,11 @@ BLOCK = ["subject", "session", "block"]
 SHORTEST_RUN = 5  # Labels that come back after shorter runs than this are interleaved.
 
 
-def block_starts(trials: pd.DataFrame) -> NDArray[np.bool_]:
+def block_starts(trials: pd.DataFrame) -> Flags:
     """True on each row whose subject, session or block differs from the row before."""
-    return changes(plain(trials[name]) for name in BLOCK)
+    columns = (plain(trials[name]) for name in BLOCK)
+    differs = np.any([np.asarray(cells[1:] != cells[:-1], dtype=bool) for cells in columns], axis=0)
+    return np.append(True, differs)
 
 
 def block_numbers(rows: pd.DataFrame) -> pd.Series:
@@ -33,12 +34,6 @@ def plain(column: pd.Series) -> pd.api.extensions.ExtensionArray:
     return column.to_numpy() if isinstance(column.dtype, np.dtype) else column.array
 
 
-def changes(columns: Iterable[pd.api.extensions.ExtensionArray]) -> NDArray[np.bool_]:
-    """True on the first row, and wherever any of the columns differs from the row before."""
-    differs = np.any([np.asarray(cells[1:] != cells[:-1], dtype=bool) for cells in columns], axis=0)
-    return np.append(True, differs)
-
-
 def read_blocks(rows: pd.DataFrame, done: pd.Series) -> None:
     """Read subject, session, block and trial, as far as one table gives them."""
     for name in (*BLOCK, "trial"):
@@ -48,23 +43,19 @@ def read_blocks(rows: pd.DataFrame, done: pd.Series) -> None:
         empty = rows[name].isna()
         if empty.all():
             del rows[name]
-        elif (done & empty).any():
-            raise InputError(
-                f"{row_of(rows, done & empty)}: {name} is empty. Fill it in on every row, since "
-                "it decides which trials belong together."
-            )
         elif empty.any():
+            remedy = "Fill it in on every row, since it decides which trials belong together."
+            cell_values.refuse_rows(rows, done & empty, f"{name} is empty. {remedy}")
             rows[name] = rows[name].ffill().bfill()
 
 
 def _trial_numbers(rows: pd.DataFrame, done: pd.Series) -> pd.Series:
     given = rows["trial"].where(done)
     values = numbers(given, thousands=True)
-    if (wrong := cell_values.unreadable(given, values)).any():
-        raise InputError(
-            f"{row_of(rows, wrong)}: trial is '{cell_of(given, wrong)}', which is not a number. "
-            "Correct the cell or, to number the trials in row order, add --column trial="
-        )
+    wrong = cell_values.unreadable(given, values)
+    problem = f"trial is '{cell_of(given, wrong)}', which is not a number."
+    remedy = "Correct the cell or, to number the trials in row order, add --column trial="
+    cell_values.refuse_rows(rows, wrong, f"{problem} {remedy}")
     return values if done.all() else values.where(done, numbers(rows["trial"]))
 
 
@@ -121,7 +112,7 @@ def check_blocks(rows: pd.DataFrame) -> list[str]:
         return []
     lengths = np.diff(starts, append=len(rows))[runs.duplicated(BLOCK, keep=False)]
     if np.median(lengths) < SHORTEST_RUN:
-        by_session = changes([plain(runs["session"])]).sum() > len(runs) / 2
+        by_session = (runs["session"] != runs["session"].shift()).sum() > len(runs) / 2
         name = "session" if by_session else "block"
         raise InputError(
             f"{row_of(runs, returns)}: the {name}s are interleaved ({_block_of(runs, returns)} "

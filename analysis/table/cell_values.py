@@ -42,6 +42,12 @@ def cell_of(column: pd.Series, wrong: Any) -> str:
     return printable(column.iloc[np.argmax(wrong)])
 
 
+def refuse_rows(rows: pd.DataFrame, wrong: pd.Series, message: str) -> None:
+    """Raise InputError for the first row that is `wrong`, if there is one."""
+    if wrong.any():
+        raise InputError(f"{row_of(rows, wrong)}: {message}")
+
+
 def text(cell: object) -> str:
     """A cell as text. A spreadsheet's 2.0 is the label 2."""
     if type(cell) is str and cell.isalnum() and cell.isascii():

@@ -7,7 +7,7 @@ import pandas as pd
 
 from analysis.errors import InputError
 from analysis.table import ambiguities, cell_values, headers
-from analysis.table.cell_values import ROW, SOURCE, cell_of, label_key, map_cells, row_of
+from analysis.table.cell_values import ROW, SOURCE, cell_of, label_key, map_cells
 from analysis.table.headers import as_flag, header_key, listing, option_columns, printable
 from analysis.table.outcomes import amounts
 
@@ -85,11 +85,9 @@ def _summed(rows: pd.DataFrame, parts: list[str]) -> pd.Series:
     """The sum of columns. An empty cell adds nothing, and a row of empty cells stays empty."""
     terms = {name: amounts(rows[name]) for name in parts}
     for name, values in terms.items():
-        if (unread := cell_values.unreadable(rows[name], values, cell_values.MISSED)).any():
-            raise InputError(
-                f"{row_of(rows, unread)}: {name} is '{cell_of(rows[name], unread)}', which cannot "
-                "be added. Correct the cell, or leave it empty."
-            )
+        unread = cell_values.unreadable(rows[name], values, cell_values.MISSED)
+        problem = f"{name} is '{cell_of(rows[name], unread)}', which cannot be added."
+        cell_values.refuse_rows(rows, unread, f"{problem} Correct the cell, or leave it empty.")
     return pd.DataFrame(terms).sum(axis=1, min_count=1).round(12)
 
 

@@ -5,7 +5,6 @@ import io
 import re
 import warnings
 import zipfile
-from collections.abc import Callable, Sequence
 from itertools import islice, product
 from pathlib import Path
 from typing import Any
@@ -16,7 +15,7 @@ import pandas as pd
 from analysis.errors import InputError
 from analysis.table.cell_values import ROW, SOURCE
 from analysis.table.editing import NotTrials, not_a_trial_table
-from analysis.table.headers import header_score, printable
+from analysis.table.headers import Score, header_score, printable
 
 _TOP_ROWS = 50  # A header is looked for this far down.
 _WORKBOOKS = (".xlsx", ".xlsm")
@@ -28,8 +27,6 @@ _FIRST_VALID: Any = {"threshold": 100, "steps": 1, "chunk_size": 1, "preemptive_
 _AS_TEXT: Any = {"dtype": "str", "na_values": [""], "keep_default_na": False}
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x19]")
 _SEPARATORS = (",", "\t", ";", "|", " ")
-
-Score = Callable[[Sequence[object]], int]
 
 
 def count_rows(path: Path, most: int) -> int:
@@ -44,7 +41,7 @@ def count_rows(path: Path, most: int) -> int:
 
 
 def read_tables(path: Path, score: Score, variable: str | None = None) -> dict[str, pd.DataFrame]:
-    """A file's tables by name: one, or one per sheet. `score` says how header-like a row is."""
+    """A file's tables by name: one, or one per sheet."""
     try:
         if path.suffix.lower() in _WORKBOOKS:
             return _read_workbook(path, score)

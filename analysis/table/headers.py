@@ -1,7 +1,7 @@
 """Which of a table's headers mean which of our columns."""
 
 import re
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import lru_cache
 from itertools import islice
 
@@ -33,6 +33,7 @@ OTHER_NAMES: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(("context", "graded_outcome", "source_row", "one_stimulus", "its_side"), ()),
 }
 SIDES = ("left", "centre", "right")
+Score = Callable[[Sequence[object]], int]  # how like a header a row is
 
 
 @lru_cache(4096, typed=True)

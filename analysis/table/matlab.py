@@ -2,7 +2,7 @@
 
 import warnings
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from enum import Enum
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,16 +13,15 @@ import pandas as pd
 from matio.utils import MatlabOpaque
 
 from analysis.errors import InputError
+from analysis.labels import label_order
 from analysis.table.blocks import BLOCK
 from analysis.table.editing import NotTrials
-from analysis.table.headers import as_flag, header_key, listing, meaning, printable
-from analysis.table.monkeylogic import MOST_PER_TRIAL, TRIAL_NAME, is_scalar, monkeylogic_table
+from analysis.table.headers import Score, as_flag, header_key, listing, meaning, printable
+from analysis.table.monkeylogic import MOST_PER_TRIAL, TRIAL_NAME, is_scalar, trial_row, trial_table
 from analysis.table.tidying import refuse_too_many
 
 _WIDEST = 50  # A matrix with more columns than this is a signal.
 _WORKSPACE = "."
-
-Score = Callable[[Sequence[object]], int]
 
 
 class Candidate(NamedTuple):
@@ -37,10 +36,11 @@ class Candidate(NamedTuple):
 def read_matlab(path: Path, score: Score, variable: str | None = None) -> pd.DataFrame:
     """The one table that `variable` names, or whose headers `score` knows."""
     saved, notes = _load(path)
-    trials = [saved[name] for name in sorted(filter(TRIAL_NAME.fullmatch, saved), key=_trial_order)]
+    trials = [saved[name] for name in sorted(filter(TRIAL_NAME.fullmatch, saved), key=label_order)]
     for each in (trials, *(v for name, v in saved.items() if variable in (None, name))):
         if _is_struct_array(each) and "BehavioralCodes" in (each[0] or ()):
-            return monkeylogic_table(path, filter(None, each), saved.get("MLConfig"))
+            rows = [trial_row(trial) for trial in each if trial]
+            return trial_table(path, rows, saved.get("MLConfig"))
     found = defaultdict(list)
     for candidate in _candidates("", saved, {}, score):
         found[candidate.name].append(candidate)
@@ -53,10 +53,6 @@ def read_matlab(path: Path, score: Score, variable: str | None = None) -> pd.Dat
         notes.append(f"Left out of {name}, as their lengths differ from its: {listing(left_out)}.")
     table.attrs["notes"] = tuple(notes)
     return table
-
-
-def _trial_order(name: str) -> int:
-    return int(name.removeprefix("Trial"))
 
 
 def _load(path: Path) -> tuple[dict[str, Any], list[str]]:

@@ -3,7 +3,7 @@
 import mmap
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from operator import sub
 from pathlib import Path
 from typing import Any
@@ -29,7 +29,7 @@ def read_monkeylogic(path: Path) -> pd.DataFrame:
     if not path.stat().st_size:
         raise NotTrials(f"{path} is empty. Check that it is the right file.")
     rows: list[dict[str, Any]] = []
-    settings = {}
+    settings = None
     notes = []
     names: set[str] = set()
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
@@ -38,10 +38,10 @@ def read_monkeylogic(path: Path) -> pd.DataFrame:
         try:
             for name, value in reader.variables():
                 whole = reader.at
-                if name == "MLConfig" and isinstance(value, dict):
+                if name == "MLConfig":
                     settings = value
                 elif TRIAL_NAME.fullmatch(name) and isinstance(value, dict):
-                    rows.append(_row(value))
+                    rows.append(trial_row(value))
                     names.update(rows[-1])
                     _refuse_too_large(path, len(rows), len(names))
         except Damaged as damage:
@@ -57,16 +57,9 @@ def read_monkeylogic(path: Path) -> pd.DataFrame:
             notes.append(f"{path} {state}. Its {len(rows):,} whole trials were kept.")
     if not rows:
         raise NotTrials(f"{path} holds no trials. Check that it is the right file.")
-    trials = _table(rows, settings)
+    trials = trial_table(path, rows, settings)
     trials.attrs["notes"] = tuple(notes)
     return trials
-
-
-def monkeylogic_table(path: Path, trials: Iterable[dict[str, Any]], settings: Any) -> pd.DataFrame:
-    """The same table, from the trials and MLConfig that a .mat file holds."""
-    rows = [_row(trial) for trial in trials]
-    _refuse_too_large(path, len(rows), len(set().union(*rows)))
-    return _table(rows, settings if isinstance(settings, dict) else {})
 
 
 def _refuse_too_large(path: Path, rows: int, columns: int) -> None:
@@ -77,7 +70,7 @@ def _refuse_too_large(path: Path, rows: int, columns: int) -> None:
         )
 
 
-def _row(trial: dict[str, Any]) -> dict[str, Any]:
+def trial_row(trial: dict[str, Any]) -> dict[str, Any]:
     row = {name: value for name, value in trial.items() if is_scalar(value)}
     if len(when := _numbers(trial, "TrialDateTime")) == 6:
         row["TrialDateTime"] = "{:04.0f}-{:02.0f}-{:02.0f} {:02.0f}:{:02.0f}:{:06.3f}".format(*when)
@@ -123,7 +116,7 @@ def _flattened(name: str, value: object) -> Iterator[tuple[str, object]]:
         yield name, value
 
 
-def _table(rows: list[dict[str, Any]], settings: dict[str, Any]) -> pd.DataFrame:
+def trial_table(path: Path, rows: list[dict[str, Any]], settings: object) -> pd.DataFrame:
     """The subject, the trial's own fields, then its UserVars, then its codes by number."""
 
     def place(name: str) -> tuple[int, list[int]]:
@@ -131,8 +124,10 @@ def _table(rows: list[dict[str, Any]], settings: dict[str, Any]) -> pd.DataFrame
             return 2, [int(code[1]), int(code[2] or 1)]
         return int(name.startswith("UserVars")), []
 
+    _refuse_too_large(path, len(rows), len(set().union(*rows)))
     table = pd.DataFrame(rows)
     table = table[sorted(table.columns, key=place)]
-    if isinstance(subject := settings.get("SubjectName"), str) and subject.strip():
+    subject = settings.get("SubjectName") if isinstance(settings, dict) else None
+    if isinstance(subject, str) and subject.strip():
         table.insert(0, "subject", subject, allow_duplicates=True)
     return table

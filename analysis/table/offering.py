@@ -139,7 +139,7 @@ def _refuse_stray_label(trials: pd.DataFrame, used: Integers, counts: Integers) 
     choice, labels = trials["choice"].array.factorize()
     everywhere = counts.max() == len(labels)
     times = np.bincount(choice)
-    earned = rewards(trials) != 0 if "graded_outcome" in trials else rewards(trials) > 0
+    earned = rewards(trials) != 0
     unrewarded = np.bincount(choice, earned) == 0
     rare = (times <= max(1, len(choice) // 500)) & (len(choice) >= 20)
     crowded = np.bincount(used[counts[used[:, 0]] > 2, 1], minlength=len(labels))

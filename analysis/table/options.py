@@ -61,12 +61,9 @@ def check_choices(rows: pd.DataFrame, done: pd.Series) -> None:
     """Refuse a completed trial whose choice is not exactly one of the options on offer."""
     columns = option_columns(rows)
     for name in ("choice", *columns):
-        labels = rows.loc[done, name].dropna().unique()
-        if broken := list(filter(cell_values.SPREADSHEET_ERROR.fullmatch, labels)):
-            raise InputError(
-                f"{row_of(rows, done & (rows[name] == broken[0]))}: {name} is '{broken[0]}', a "
-                "spreadsheet's error. Correct the cell."
-            )
+        for label in filter(cell_values.SPREADSHEET_ERROR.fullmatch, rows[name].dropna().unique()):
+            message = f"{name} is '{label}', a spreadsheet's error. Correct the cell."
+            cell_values.refuse_rows(rows, done & (rows[name] == label), message)
     unplaced = rows.pop(_UNPLACED) if _UNPLACED in rows else False
     if not columns:
         return

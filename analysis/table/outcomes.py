@@ -2,8 +2,8 @@
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from analysis.arrays import Floats
 from analysis.errors import InputError
 from analysis.table import cell_values
 from analysis.table.cell_values import MISSED, cell_of, is_among, label_key, map_cells, row_of
@@ -24,7 +24,7 @@ _WORDS = dict.fromkeys(_REWARDED, 1) | dict.fromkeys(_UNREWARDED, 0) | dict.from
 _KINDS = pd.array(["punishment", "none", "reward"], dtype="str")
 
 
-def rewards(trials: pd.DataFrame) -> NDArray[np.float64]:
+def rewards(trials: pd.DataFrame) -> Floats:
     """R on each trial of a tidy table: 1 or 0, or the outcome's own number if it is graded."""
     name = "graded_outcome" if "graded_outcome" in trials else "rewarded"
     return np.asarray(trials[name], dtype=float)
@@ -97,11 +97,10 @@ def read_outcomes(rows: pd.DataFrame, done: pd.Series, *, graded: bool, ours: bo
         if not graded and stated.isna().all():
             del rows["graded_outcome"]
         else:
-            if not (ours or graded) and (lacking := done & stated.isna()).any():
-                raise InputError(
-                    f"{row_of(rows, lacking)}: graded_outcome has no number, though other rows do. "
-                    "Fill it in or, to use the outcome there, add --graded."
-                )
+            if not (ours or graded):
+                problem = "graded_outcome has no number, though other rows do."
+                remedy = "Fill it in or, to use the outcome there, add --graded."
+                cell_values.refuse_rows(rows, done & stated.isna(), f"{problem} {remedy}")
             values = stated.fillna(values if graded else (values > 0) * 1.0)
             graded = True
     if graded:
@@ -112,11 +111,9 @@ def read_outcomes(rows: pd.DataFrame, done: pd.Series, *, graded: bool, ours: bo
     rows["outcome"] = _KINDS.take(sign.to_numpy() + 1)
     if "rewarded" in rows:
         said = done & ~is_among(rows["rewarded"], cell_values.NO_VALUE)
-        if (differs := said & (cell_values.flags(rows, "rewarded") != (sign > 0))).any():
-            raise InputError(
-                f"{row_of(rows, differs)}: 'outcome' and 'rewarded' disagree. Name the right one "
-                "with --column outcome=outcome or --column outcome=rewarded."
-            )
+        differs = said & (cell_values.flags(rows, "rewarded") != (sign > 0))
+        remedy = "Name the right one with --column outcome=outcome or --column outcome=rewarded."
+        cell_values.refuse_rows(rows, differs, f"'outcome' and 'rewarded' disagree. {remedy}")
     rows["rewarded"] = (sign > 0).astype(int)
     if not done.any():
         return []

@@ -58,8 +58,8 @@ def _copies(one: pd.DataFrame, other: pd.DataFrame) -> bool:
 
 
 def _agree(both: pd.DataFrame, *columns: str) -> bool:
-    pairs = ((both[f"{name}_x"], both[f"{name}_y"]) for name in columns if f"{name}_x" in both)
-    return all((x.eq(y) | (x.isna() & y.isna())).all() for x, y in pairs)
+    shared = [name for name in columns if f"{name}_x" in both]
+    return all(both[f"{name}_x"].equals(both[f"{name}_y"]) for name in shared)
 
 
 def _read(folder: Path) -> tuple[pd.DataFrame | None, str]:
@@ -80,7 +80,9 @@ def _read(folder: Path) -> tuple[pd.DataFrame | None, str]:
     if whole and reader.offset >= least_bytes and (ended or len(rows) >= least_rows):
         return table, ""
     with suppress(InputError):
-        table = _filled_in(table, _read_table(folder / _TABLE))
+        saved = _read_table(folder / _TABLE)
+        if table is None or (saved is not None and _includes(saved, table)):
+            table = saved
     more = 0 if table is None else len(table) - len(rows)
     return table, (
         f"{folder / journal.NAME} is damaged, so trials may be missing. Attempts read from it: "
@@ -111,14 +113,12 @@ def _known_size(folder: Path) -> tuple[int, int]:
     return size, attempts
 
 
-def _filled_in(intact: pd.DataFrame | None, table: pd.DataFrame | None) -> pd.DataFrame | None:
-    """A damaged journal's rows, with the others from a table that agrees with every one of them."""
-    if intact is None or table is None or "attempt" not in table:
-        return table if intact is None else intact
+def _includes(table: pd.DataFrame, intact: pd.DataFrame) -> bool:
+    """Whether a table agrees with every intact row of a damaged journal."""
+    if "attempt" not in table:
+        return False
     both = intact.merge(table, on="attempt")
-    if len(both) < len(intact) or not _agree(both, "subject", "start_s", "choice", "outcome"):
-        return intact
-    return table
+    return len(both) >= len(intact) and _agree(both, "subject", "start_s", "choice", "outcome")
 
 
 def _read_table(path: Path) -> pd.DataFrame | None:

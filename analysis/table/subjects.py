@@ -7,7 +7,7 @@ import pandas as pd
 
 from analysis.errors import InputError
 from analysis.table import cell_values
-from analysis.table.cell_values import ROW, SOURCE, label_key, map_cells, row_of, text
+from analysis.table.cell_values import ROW, SOURCE, label_key, map_cells, refuse_rows, text
 from analysis.table.files import read_tables
 from analysis.table.headers import OTHER_NAMES, header_key, listing
 
@@ -26,8 +26,7 @@ def read_subjects(path: Path | None, trials: pd.DataFrame) -> pd.DataFrame:
     """
     present = list(trials["subject"].unique())
     table = _from_trials(trials) if path is None else _from_file(path, present)
-    listed = list(table["group"].unique())
-    order = sorted(listed, key=lambda group: label_key(group) not in _CONTROLS)
+    order = sorted(table["group"].unique(), key=lambda group: label_key(group) not in _CONTROLS)
     return table.sort_values("group", key=lambda groups: groups.map(order.index), kind="stable")
 
 
@@ -75,13 +74,10 @@ def _from_file(path: Path, present: list[str]) -> pd.DataFrame:
             "animals, or leave their sessions out."
         )
     rows["group"] = cell_values.labels(rows["group"], {}, cell_values.NO_VALUE)
-    if (empty := rows["group"].isna()).any():
-        raise InputError(f"{row_of(rows, empty)}: the group is empty. Fill it in.")
+    refuse_rows(rows, rows["group"].isna(), "the group is empty. Fill it in.")
     rows = rows.drop_duplicates([name for name in rows.columns if name not in (SOURCE, ROW)])
-    if (twice := rows["subject"].duplicated()).any():
-        raise InputError(
-            f"{row_of(rows, twice)}: {cell_values.cell_of(rows['subject'], twice)} is listed "
-            "twice. Keep one row for each animal."
-        )
+    twice = rows["subject"].duplicated()
+    animal = cell_values.cell_of(rows["subject"], twice)
+    refuse_rows(rows, twice, f"{animal} is listed twice. Keep one row for each animal.")
     table = rows.drop(columns=[SOURCE, ROW]).set_index("subject")
     return table.apply(cell_values.natural).assign(group=table["group"])

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from analysis.errors import InputError
-from analysis.table.blocks import BLOCK, changes, check_blocks, complete_blocks, plain
-from analysis.table.cell_values import ROW, SOURCE, flags, is_text, labels, row_of
+from analysis.table.blocks import BLOCK, block_starts, check_blocks, complete_blocks, plain
+from analysis.table.cell_values import ROW, SOURCE, flags, is_text, labels, refuse_rows, row_of
 from analysis.table.decoding import Decoded, ReadOptions, StimulusRule, decode, written_by_us
 from analysis.table.headers import SIDES, listing, option_columns
 from analysis.table.offering import inferred_options, offers, stated_options
@@ -115,7 +115,7 @@ def _is_tidy(table: pd.DataFrame) -> bool:
         uniform.append("simulated")
     if any(len(pd.unique(column[name])) > 1 for name in uniform if name in column):
         return False
-    starts = changes(column[name] for name in BLOCK)
+    starts = block_starts(bare)
     if not np.all((trial[1:] > trial[:-1]) | starts[1:]):
         return False
     at = np.flatnonzero(starts)
@@ -178,10 +178,9 @@ def finish(tables: Sequence[Decoded], notes: list[str], request: ReadOptions) ->
     if done.any():
         notes += check_blocks(rows[done])
     notes += _complete_options(rows, done, request, spellings)
-    if "graded_outcome" in rows and (ungraded := done & rows["graded_outcome"].isna()).any():
-        raise InputError(
-            f"{row_of(rows, ungraded)}: this table is not graded, and another is. Add --graded."
-        )
+    if "graded_outcome" in rows:
+        ungraded = done & rows["graded_outcome"].isna()
+        refuse_rows(rows, ungraded, "this table is not graded, and another is. Add --graded.")
     if not request.aborted:
         rows = rows[done]
     if not any(" completed trials" in note for note in notes):
@@ -203,11 +202,9 @@ def _number_trials(rows: pd.DataFrame, done: pd.Series) -> None:
     if "trial" not in rows or rows["trial"].isna().any():
         counted = done.groupby([rows[name] for name in BLOCK], sort=False).cumsum() + ~done
         rows["trial"] = rows["trial"].fillna(counted) if "trial" in rows else counted
-    if (wrong := (rows["trial"] % 1 != 0) | (rows["trial"].abs() > 2**53)).any():
-        raise InputError(
-            f"{row_of(rows, wrong)}: the trial number is not a whole number. Correct it or, to "
-            "number the trials in row order, add --column trial="
-        )
+    wrong = (rows["trial"] % 1 != 0) | (rows["trial"].abs() > 2**53)
+    remedy = "Correct it or, to number the trials in row order, add --column trial="
+    refuse_rows(rows, wrong, f"the trial number is not a whole number. {remedy}")
     rows["trial"] = rows["trial"].astype(int)
 
 
