@@ -8,14 +8,13 @@ from typing import Any
 
 from analysis.errors import InputError
 from analysis.models import Model, resolve_one
-from analysis.models.definition import Record, refuse_unknown_parameters
+from analysis.models.definition import SIDES, Record, refuse_unknown_parameters
 from analysis.models.learner import Learner
 
 Columns = Mapping[str, Any]
 
 _NO_COLUMNS: Columns = MappingProxyType({})
 _TRUE = (True, "True", "true", "1")
-_SIDES = {"left": 1, "centre": 0, "right": -1}
 
 
 @functools.cache
@@ -43,24 +42,21 @@ class Agent:
         self.model = resolve_one(model)
         refuse_unknown_parameters(parameters, [self.model])
         values = dict(zip(self.model.parameters, self.model.values(parameters), strict=True))
-        self._learner = Learner(self.model, values, block_trials=block_trials)
+        self._learner = Learner(self.model, values, block_trials)
         self._pair: list[str] = []  # the block's stimuli so far, for a model of one pair
         self._forced: list[tuple[float, Columns]] = []  # forced trials, until the pair is known
 
     def start_session(self) -> None:
         """Begin a day. The Costa models forget here, and the Clarke models do not."""
-        self._end_block()
+        self.start_block()
         self._learner.start_session()
 
     def start_block(self, options: Sequence[str] = (), trials: int | None = None) -> None:
         """Begin a block, of so many trials if they are not `block_trials`."""
         self._check(options)
-        self._end_block()
-        self._learner.start_block(trials)
-
-    def _end_block(self) -> None:
         self._learn_forced_trials()
         self._pair = []
+        self._learner.start_block(trials)
 
     def _learn_forced_trials(self) -> None:
         waiting, self._forced = self._forced, []
@@ -170,7 +166,7 @@ class RunningModel:
         if row.get("result", "completed") != "completed" or row.get("training") in _TRUE:
             return
         options, sides = [], []
-        for place, side in _SIDES.items():
+        for place, side in SIDES.items():
             if (name := row.get(place)) is not None and name == name != "":
                 options.append(name)
                 sides.append(side)

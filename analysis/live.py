@@ -58,8 +58,8 @@ def refit(trials: "pd.DataFrame", models: Sequence[str]) -> LiveFit:
 
     Rows that cannot be fitted, such as none completed, give no fits and a `text` that says why.
     """
-    from analysis.fitting import FitSettings, fit
-    from analysis.fitting.settings import columns_for
+    from analysis.fitting import fit
+    from analysis.fitting.settings import FitSettings, columns_for
     from analysis.models.history import encode
     from analysis.reversal import with_reversals
 

@@ -1,4 +1,4 @@
-"""`fit`: any models, on any grouping of a trial table."""
+"""`fit` and `likelihood`: any models, on any grouping of a trial table."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -14,9 +14,10 @@ from analysis.fitting import inputs
 from analysis.fitting.group import GroupFitter
 from analysis.fitting.inputs import By
 from analysis.fitting.settings import FitSettings, Row, columns_for
-from analysis.models import Model, Names, resolve
+from analysis.models import Model, Name, Names, resolve, resolve_one
 from analysis.models.definition import base_name, refuse_unknown_parameters
-from analysis.models.history import ChoiceHistory
+from analysis.models.history import ChoiceHistory, encode
+from analysis.models.likelihood import Likelihood
 from analysis.parallel import map_work
 from analysis.table import tidy
 
@@ -95,17 +96,26 @@ def fit(
 
 def _batches(models: Sequence[Model], settings: FitSettings) -> list[list[Model]]:
     """Split one group's work. Under ml a family stays together, since its fits share starts."""
-
-    def key(model: Model) -> str:
-        return model.family if settings.method_for(model) == "ml" else model.name
-
-    return [list(batch) for _, batch in groupby(models, key)]
+    runs = groupby(models, lambda m: m.family if settings.method_for(m) == "ml" else m.name)
+    return [list(batch) for _, batch in runs]
 
 
 def _fit_group(settings: FitSettings, work: tuple[ChoiceHistory, Sequence[Model]]) -> list[Row]:
     history, models = work
     group = GroupFitter(history, settings)
     return [group.fit(model) for model in models]
+
+
+def likelihood(trials: pd.DataFrame, model: Name) -> Likelihood:
+    """The likelihood of a table under a model, for an optimiser or a sampler of your own.
+
+    Give it one subject's rows for that subject's likelihood. Ranges and priors are in
+    `.model.parameters`: each has `.low`, `.high` and `.prior` (`.kind`, `.a`, `.b`).
+    """
+    model = resolve_one(model)
+    history = encode(tidy(trials), [model])
+    inputs.usable_models(model, history.why_unusable)
+    return Likelihood(model, history)
 
 
 def group_columns(fits: pd.DataFrame) -> list[str]:

@@ -18,6 +18,7 @@ from analysis.fitting.prediction import rows_of_model, settings_of, trace_column
 from analysis.fitting.settings import FitSettings, Row, columns_for
 from analysis.models import Model, Name, Names, resolve, resolve_one
 from analysis.models.history import ChoiceHistory
+from analysis.models.interpreter import Shown
 from analysis.parallel import map_work
 from analysis.reversal import why_no_reversal, with_reversals
 from analysis.table import block_starts
@@ -43,7 +44,7 @@ def with_cells(trials: pd.DataFrame) -> pd.DataFrame:
     firsts, block = np.flatnonzero(opens), np.cumsum(opens) - 1
     lengths = np.bincount(block)
     counts = np.bincount(lengths)
-    full_length = np.full(len(trials), np.flatnonzero(counts == counts.max())[-1], float)
+    full_length = np.flatnonzero(counts == counts.max())[-1]
     if "block_trials" in trials:
         stated = pd.to_numeric(trials["block_trials"], errors="coerce").to_numpy(float)
         full_length = np.where(np.isnan(stated), full_length, stated)
@@ -56,7 +57,6 @@ def with_cells(trials: pd.DataFrame) -> pd.DataFrame:
 
 
 def _schedules(trials: pd.DataFrame, block: Integers, firsts: Integers) -> list[str]:
-    """Each block's schedule."""
     if {"p_chosen", "p_unchosen"} <= set(trials.columns):
         chances = np.sort(trials[["p_chosen", "p_unchosen"]].to_numpy(float))
         chances[np.isnan(chances[:, 1])] = np.nan  # a forced trial gives only one of the two
@@ -76,7 +76,6 @@ class _Session(NamedTuple):
         self, model: Model, settings: FitSettings, known: Mapping[Any, Row] | None = None
     ) -> Iterator[tuple[Integers, GroupFitter, Row]]:
         """Each cell's rows, group and fit: a new one, or that `known` by schedule and phase."""
-        free = model.fixing(settings.fix)
         for schedule in sorted(set(self.schedule) - {""}, key=_richest_first):
             inside = self.schedule == schedule
             end = np.flatnonzero(inside)[-1] + 1
@@ -87,7 +86,7 @@ class _Session(NamedTuple):
                 if phase != REVERSAL or model.name not in _HANDS_OVER:
                     group = GroupFitter(replace(self.history, selected=scored)[:end], settings)
                 else:  # `group` and `fit` are still those of the acquisition
-                    held = group.likelihood(free).trace(_values(free, fit))
+                    held = _trace(group, model, fit)
                     start = np.column_stack([held[place, "value"][rows] for place in range(2)])
                     after = replace(self.history[rows], start=start)
                     group = GroupFitter(after, replace(settings, carry_over=False))
@@ -95,8 +94,9 @@ class _Session(NamedTuple):
                 yield rows, group, fit | {"schedule": schedule, "phase": phase}
 
 
-def _values(model: Model, fit: Row) -> list[float]:
-    return [float(fit.get(name, np.nan)) for name in model.parameters]
+def _trace(group: GroupFitter, model: Model, fit: Row) -> Shown:
+    model = group.settings.applied_to(model)
+    return group.likelihood(model).trace([float(fit.get(n, np.nan)) for n in model.parameters])
 
 
 def _richest_first(schedule: str) -> tuple[float, str]:
@@ -188,7 +188,7 @@ def predict_cells(
     trials = with_cells(trials)
     model = resolve_one(model)
     own = rows_of_model(fits, model)
-    settings = settings_of(own, start_value, carry_over)
+    settings = settings_of(own, start_value=start_value, carry_over=carry_over)
     history, settings = inputs.encode_for_fit(trials, [model], settings)
     known: defaultdict[Any, dict[Any, Row]] = defaultdict(dict)
     for fit in own.to_dict("records"):
@@ -199,6 +199,6 @@ def predict_cells(
     traces = []
     for key, at, session in zip(keys.astype(str).to_numpy(), rows, sessions, strict=True):
         for cell, group, fit in session.cells(model, settings, known[tuple(key)]):
-            trace = group.likelihood(model).trace(_values(model, fit))
+            trace = _trace(group, model, fit)
             traces.append((at[cell], {n: x[group.history.selected] for n, x in trace.items()}))
     return with_columns(trials, trace_columns(trials, history, traces))

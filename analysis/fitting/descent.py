@@ -25,6 +25,10 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 # u = log((x - POLE_LOW) / (POLE_HIGH - x)). The last four columns are Prior.coefficients.
 POLE_LOW, POLE_HIGH, LOW, HIGH, U_LOW, U_HIGH, PRIOR = range(7)
 
+# Marks a function that compiled code can call, as well as Python.
+shared: Callable[[_Function], _Function]
+shared = register_jitable(error_model="numpy", no_cpython_wrapper=True)
+
 _MAX_STEPS = 300
 _LONGEST_STEP = 2.0
 _SAME_VALLEY = 0.3
@@ -34,12 +38,6 @@ _LANE = np.dtype(
     [(name, "i8") for name in ("start", "steps", "tries", "fresh")]
     + [(name, "f8") for name in ("cost", "length", "descent", "steepest")]
 )
-
-
-def shared(function: _Function) -> _Function:
-    """Mark a function that compiled code can call, as well as Python."""
-    register_jitable(error_model="numpy", no_cpython_wrapper=True)(function)
-    return function
 
 
 @intrinsic  # type: ignore[untyped-decorator]

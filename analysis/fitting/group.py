@@ -11,18 +11,14 @@ from analysis.fitting.inputs import assign_folds, model_for
 from analysis.fitting.profile import Profile
 from analysis.fitting.search import Search
 from analysis.fitting.settings import FitSettings, Row
-from analysis.models import Model, Parameter, contained_in
+from analysis.models import Model, contained_in
 from analysis.models.definition import base_name
 from analysis.models.history import ChoiceHistory
 from analysis.models.likelihood import Likelihood
 from analysis.models.steps import StepTable
 
-AT_BOUND = "at a bound"
 REPEATS_PRIOR = "only repeats the prior"
 UNCONSTRAINED = "not constrained"
-ONE_SIDED = "one-sided chooser"
-STEPPED = "likelihood has steps"
-FAILED = "failed"
 
 
 class GroupFitter:
@@ -35,17 +31,16 @@ class GroupFitter:
         self._searches: dict[tuple[str, ...], Search] = {}
 
     def likelihood(self, model: Model) -> Likelihood:
-        """The likelihood of the model as it is given, whatever the settings fix or vary."""
-        start, carry_over = self.settings.start_value, self.settings.carry_over
-        return Likelihood(model, self.history, start, carry_over, self._steps)
+        """The likelihood of a model as `model_for` gives it."""
+        return Likelihood(model, self.history, self._steps)
 
     def score(self, model: Model, parameters: Mapping[str, float]) -> Row:
         """The row for given parameters."""
         model = model_for(model, self.settings, self.history)
-        values = values_of(model, parameters)
+        values = model.values(parameters)
         likelihood = self.likelihood(model)
         loglik = likelihood(values)[0]
-        flags = [f"{FAILED}: {likelihood.why_undefined(values)}"] if math.isnan(loglik) else []
+        flags = [f"failed: {likelihood.why_undefined(values)}"] if math.isnan(loglik) else []
         estimates = dict(zip(model.parameters, values, strict=True))
         return self._row(likelihood, "given", loglik, flags) | estimates
 
@@ -57,7 +52,7 @@ class GroupFitter:
         search = self._search(model, method)
         likelihood, values = search.likelihood, list(search.best.values())
         if search.optima[0].cost == math.inf:
-            flag = f"{FAILED}: the likelihood is zero or undefined at every start"
+            flag = "failed: the likelihood is zero or undefined at every start"
             if cause := likelihood.why_undefined(values):
                 flag += f" ({cause})"
             return self._row(likelihood, method, math.nan, [flag])
@@ -65,16 +60,18 @@ class GroupFitter:
         estimates = dict(search.best)
         flags = []
         for i, (name, value) in enumerate(search.best.items()):
+            parameter = search.parameters[i]
             if settings.intervals:
                 estimates[f"{name}_low"] = profile.end(i, -1)
                 estimates[f"{name}_high"] = profile.end(i, +1)
-            if _is_at_bound(value, search.parameters[i]):
-                flags.append(f"{name} {AT_BOUND}")
+            near = 1e-3 * min(1.0, parameter.high - parameter.low)
+            if min(value - parameter.low, parameter.high - value) <= near:
+                flags.append(f"{name} at a bound")
             if settings.flags and profile.unconstrained(i):
-                flat = search.parameters[i].prior.kind == "flat"
+                flat = parameter.prior.kind == "flat"
                 flags.append(f"{name} {UNCONSTRAINED if flat else REPEATS_PRIOR}")
         if search.has_steps:
-            flags.append(STEPPED)
+            flags.append("likelihood has steps")
         if model.unvaried:
             estimates["p_equal"] = self._p_equal(model.unvaried, model)
         if settings.folds:
@@ -83,10 +80,9 @@ class GroupFitter:
 
     def _search(self, model: Model, method: str) -> Search:
         if (key := (model.family, model.name, method, *model.parameters)) not in self._searches:
-            parameters = replace(self.settings, method=method).parameters_of(model)
+            settings = replace(self.settings, method=method)
             also_from = self._special_cases(model, method)
-            likelihood = self.likelihood(model)
-            self._searches[key] = Search(likelihood, parameters, self.settings.starts, also_from)
+            self._searches[key] = Search(self.likelihood(model), settings, also_from)
         return self._searches[key]
 
     def _special_cases(self, model: Model, method: str) -> list[list[float]]:
@@ -96,7 +92,7 @@ class GroupFitter:
             return [[best[base_name(name)] for name in model.parameters]]
         starts = []
         for inner, setting in contained_in(model) if method == "ml" else ():
-            inner = inner.fixing(self.settings.fix)
+            inner = self.settings.applied_to(inner)
             values: dict[Any, Any] = {**self._search(inner, "ml").best, **inner.fixed}
             starts.append([values.get(setting[name], setting[name]) for name in model.parameters])
         return starts
@@ -122,7 +118,7 @@ class GroupFitter:
     def _row(self, likelihood: Likelihood, method: str, loglik: float, flags: Sequence[str]) -> Row:
         model = likelihood.model
         if _is_one_sided(self.history):
-            flags = [ONE_SIDED, *flags]
+            flags = ["one-sided chooser", *flags]
         return {
             "model": model.name,
             "method": method,
@@ -135,17 +131,6 @@ class GroupFitter:
             "why_slow": likelihood.why_slow,
             **model.fixed,
         }
-
-
-def values_of(model: Model, parameters: Mapping[str, float]) -> list[float]:
-    """The model's values, where one given as `alpha` serves for each `alpha[level]` that is not."""
-    spread = {n: parameters[base_name(n)] for n in model.parameters if base_name(n) in parameters}
-    return model.values(spread | dict(parameters))
-
-
-def _is_at_bound(value: float, parameter: Parameter) -> bool:
-    near = 1e-3 * min(1.0, parameter.high - parameter.low)
-    return min(value - parameter.low, parameter.high - value) <= near
 
 
 def _is_one_sided(history: ChoiceHistory) -> bool:

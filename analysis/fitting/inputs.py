@@ -45,7 +45,7 @@ def encode_for_fit(
 
 def model_for(model: Model, settings: FitSettings, history: ChoiceHistory) -> Model:
     """The model as it is fitted to these trials: some parameters held, and some split by level."""
-    return model.fixing(settings.fix).varying(
+    return settings.applied_to(model).varying(
         Varied(name, column, tuple(history.levels(column)[1]))
         for name, column in settings.vary.items()
     )

@@ -15,14 +15,14 @@ import pandas as pd
 from analysis.arrays import Integers
 from analysis.errors import InputError
 from analysis.fitting.by_group import group_columns
-from analysis.fitting.group import GroupFitter, values_of
 from analysis.fitting.inputs import by_columns, encode_for_fit, model_for, split, usable_models
 from analysis.fitting.settings import FitSettings, columns_for
 from analysis.models import Model, Name, resolve_one
-from analysis.models.definition import base_name, refuse_unknown_parameters
-from analysis.models.history import SIDES, ChoiceHistory, level_name
+from analysis.models.definition import SIDES, base_name, refuse_unknown_parameters
+from analysis.models.history import ChoiceHistory, level_name
 from analysis.models.interpreter import Shown
 from analysis.models.learner import parse_cell
+from analysis.models.likelihood import Likelihood
 from analysis.spreadsheet import as_typed
 from analysis.table import tidy
 from analysis.table.cell_values import ROW, SOURCE, natural
@@ -61,17 +61,16 @@ def predict(
     done = tidy(marked)
     model = resolve_one(model)
     fits = rows_of_model(parameters, model) if isinstance(parameters, pd.DataFrame) else None
-    history, settings = encode_for_fit(
-        done, [model], settings_of(fits, start_value, carry_over, vary)
-    )
+    settings = settings_of(fits, start_value=start_value, carry_over=carry_over, vary=vary)
+    history, settings = encode_for_fit(done, [model], settings)
     usable_models(model, history.why_unusable)
     settings.check([model], history.graded)
     notes: list[str] = []
     if fits is None:
         refuse_unknown_parameters(map(base_name, parameters), [model])
         varied = model_for(model, settings, history)
-        likelihood = GroupFitter(history, settings).likelihood(varied)
-        traces = [(np.arange(len(history)), likelihood.trace(values_of(varied, parameters)))]
+        trace = Likelihood(varied, history).trace(varied.values(parameters))
+        traces = [(np.arange(len(history)), trace)]
     else:
         traces, notes = _predict_groups(done, history, model, fits, settings)
 
@@ -107,7 +106,7 @@ def _predict_groups(
         values = {name: parse_cell(row.get(name)) for name in varied.parameters}
         if not row or any(value != value for value in values.values()):
             continue
-        trace = GroupFitter(history, settings).likelihood(varied).trace(varied.values(values))
+        trace = Likelihood(varied, history).trace(varied.values(values))
         traces.append((each, trace))
         loglik = parse_cell(row.get("loglik"))
         if parse_cell(row.get("n_trials")) == history.scored.sum() and isinstance(loglik, float):
@@ -187,12 +186,7 @@ def _subjects_means(posterior: pd.DataFrame) -> pd.DataFrame:
     return means.assign(**same)[[*same, *means]].rename_axis(units).reset_index()
 
 
-def settings_of(
-    fits: pd.DataFrame | None,
-    start_value: float | None,
-    carry_over: bool | None,
-    vary: Mapping[str, str] | None = None,
-) -> FitSettings:
+def settings_of(fits: pd.DataFrame | None, **given: Any) -> FitSettings:
     """The settings under which these fits were made, but for any that are given."""
     cells: set[str] = set()
     if fits is not None and "settings" in fits:  # A caller's read_csv makes empty cells floats.
@@ -203,7 +197,6 @@ def settings_of(
         settings = FitSettings(**json.loads(next(iter(cells), "") or "{}"))
     except (TypeError, ValueError):
         raise InputError("The settings column of the fits was changed. Fit again.") from None
-    given: dict[str, Any] = {"start_value": start_value, "carry_over": carry_over, "vary": vary}
     return replace(settings, **{name: x for name, x in given.items() if x is not None})
 
 

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
 
@@ -11,6 +11,7 @@ import numpy as np
 from analysis.arrays import Floats
 from analysis.fitting import jumps
 from analysis.fitting.descent import PRIOR, compiled_descent, parameter_at
+from analysis.fitting.settings import FitSettings
 from analysis.models import Parameter
 from analysis.models.likelihood import Likelihood
 
@@ -106,18 +107,15 @@ class Search:
     """The `optima` that many starts lead to, the best first. Nothing in it is random."""
 
     def __init__(
-        self,
-        likelihood: Likelihood,
-        parameters: Mapping[str, Parameter],
-        starts: int | None,
-        also_from: Sequence[Sequence[float]],
+        self, likelihood: Likelihood, settings: FitSettings, also_from: Sequence[Sequence[float]]
     ) -> None:
         self.likelihood = likelihood
+        parameters = settings.parameters_of(likelihood.model)
         self.parameters = tuple(parameters.values())
         self.space = Space(self.parameters)
         # At a given slope, what is left to gain shrinks as the trials sharpen the optimum.
         self._slack = math.sqrt(max(1.0, likelihood.history.scored.sum() / 1000))
-        count = (starts or max(20, 5 * len(parameters))) if parameters else 1
+        count = (settings.starts or max(20, 5 * len(parameters))) if parameters else 1
         points = self.space.coordinates(np.vstack([*also_from, _spread(self.parameters, count)]))
         while True:  # once more if the check finds the compiled model wrong, and Python takes over
             self.optima = self._descents(points)
@@ -134,7 +132,7 @@ class Search:
         self,
         starts: Floats,
         tolerance: float,
-        curvatures: Floats | None = None,
+        curvatures: Floats | float = 0.0,
         held: int = -1,
         known: Sequence[Minimum] = (),
     ) -> list[Minimum]:
@@ -146,8 +144,7 @@ class Search:
         for i, point in enumerate(known):
             costs[i], points[i] = point.cost, point.u
         points[first:] = starts
-        if curvatures is not None:
-            hessians[first:] = curvatures
+        hessians[first:] = curvatures
         if len(starts):
             problem = (self.likelihood.kernel.addresses, self.space.table, held, tolerance, first)
             compiled_descent()(*problem, costs, points, slopes, hessians)

@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from analysis.errors import InputError
@@ -80,6 +80,11 @@ class FitSettings:
         needed = {"start_value": start, "carry_over": self.carry_over, "vary": self.vary}
         changed = {name: x for name, x in needed.items() if x != getattr(FitSettings(), name)}
         return json.dumps(changed, default=dict, ensure_ascii=False) if changed else ""
+
+    def applied_to(self, model: Model) -> Model:
+        """The model with the fixed parameters held, and with these rules for a stimulus's start."""
+        start = model.start_value if self.start_value is None else self.start_value
+        return replace(model.fixing(self.fix), start_value=start, carry_over=self.carry_over)
 
     def method_for(self, model: Model) -> str:
         return self.method or model.method

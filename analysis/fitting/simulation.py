@@ -14,8 +14,8 @@ from analysis.fitting.group import GroupFitter
 from analysis.fitting.inputs import model_for
 from analysis.fitting.search import Space
 from analysis.fitting.settings import FitSettings, Row
-from analysis.models import Model
-from analysis.models.history import SIDES, ChoiceHistory, changes
+from analysis.models.definition import SIDES, Model
+from analysis.models.history import ChoiceHistory, changes
 from analysis.models.interpreter import Interpreted
 from analysis.models.learner import Cells
 
@@ -84,8 +84,7 @@ class GroupDesign:
         # The highest log probability plus Gumbel noise is a draw from those probabilities.
         noise = np.where(history.offered >= 0, random.gumbel(size=donors.shape), -np.inf)
         places = []
-        start, carry_over = self.settings.start_value, self.settings.carry_over
-        python = Interpreted(model, history.seen_by(model), start, carry_over)
+        python = Interpreted(model, history)
         own = python.columns_read  # a choice depends on these, so they are not borrowed
 
         def borrowed(cells: Cells, donor: int, column: str) -> Any:

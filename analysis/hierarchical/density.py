@@ -13,7 +13,6 @@ and its link is the logit (or the log) of that.
 
 import functools
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numba
@@ -81,7 +80,7 @@ class Density:
 
     def _at(self, position: Floats, kernels: Integers) -> tuple[float, Floats, Floats]:
         rows = position.reshape(self.shape)
-        return _compiled(rows, self.ranges, self.guesses, self.group_of, kernels)
+        return _log_density(rows, self.ranges, self.guesses, self.group_of, kernels)  # type: ignore[no-any-return]
 
 
 def _laplace(likelihood: Likelihood, ranges: Floats, fitted: Floats) -> Floats:
@@ -222,6 +221,7 @@ def _log_prior(
     return log_p, values, gradient
 
 
+@numba.njit(cache=True, nogil=True, error_model="numpy")  # type: ignore[untyped-decorator]
 def _log_density(
     position: Floats, ranges: Floats, guesses: Floats, group_of: Integers, kernels: Integers
 ) -> tuple[float, Floats, Floats]:
@@ -245,7 +245,3 @@ def _log_density(
     if len(kernels):
         gradient = _log_prior(position, ranges, guesses, group_of, slopes)[2]
     return log_p, values, gradient
-
-
-_compiled: Callable[..., tuple[float, Floats, Floats]]
-_compiled = numba.njit(cache=True, nogil=True, error_model="numpy")(_log_density)

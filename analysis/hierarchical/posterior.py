@@ -3,8 +3,9 @@
 import math
 import warnings
 from collections.abc import Sequence
+from dataclasses import dataclass
 from importlib import import_module
-from itertools import combinations, compress, product
+from itertools import combinations, product
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ _KEY = ["parameter", "level", "name"]
 Draws = dict[tuple[str, str, str], Floats]
 
 
+@dataclass(repr=False, eq=False)
 class Posterior:
     """A hierarchical fit.
 
@@ -28,34 +30,29 @@ class Posterior:
     `reliable`.
     """
 
-    def __init__(
-        self, model: Model, draws: Draws, divergences: int, heavy_tailed: Sequence[bool] = ()
-    ) -> None:
-        self.model = model
-        self.draws = draws
-        rows = [dict(zip(_KEY, key, strict=True)) | _summary(x) for key, x in draws.items()]
-        summary = self._summary = pd.DataFrame(rows)
-        # An SD keeps the half-Cauchy's tail, which has no mean.
-        cauchy = summary["parameter"].isin(list(compress(model.parameters, heavy_tailed)))
-        summary.loc[cauchy & (summary["level"] == "sd"), "mean"] = np.nan
-        chains, length = next(iter(draws.values())).shape
+    model: Model
+    draws: Draws
+    divergences: int
+    heavy_tailed: Sequence[str] = ()  # parameters whose SD has a half-Cauchy's tail, and so no mean
+    warning: str = ""
+
+    def __post_init__(self) -> None:
+        rows = [dict(zip(_KEY, key, strict=True)) | _summary(x) for key, x in self.draws.items()]
+        summary = pd.DataFrame(rows)
+        no_mean = summary["parameter"].isin(self.heavy_tailed) & (summary["level"] == "sd")
+        summary.loc[no_mean, "mean"] = np.nan
+        chains, length = next(iter(self.draws.values())).shape
         self.diagnostics: dict[str, Any] = {
             "chains": chains,
             "draws_per_chain": length,
             "max_r_hat": float(summary["r_hat"].to_numpy().max()),
             "min_ess": float(summary[["ess_bulk", "ess_tail"]].to_numpy().min()),
-            "divergences": divergences,
-            "divergent_percent": 100 * divergences / (chains * length),
+            "divergences": self.divergences,
+            "divergent_percent": 100 * self.divergences / (chains * length),
         }
-        self.warning = convergence_warning(self.diagnostics)
-
-    @property
-    def reliable(self) -> bool:
-        return not self.warning
-
-    @property
-    def summary(self) -> pd.DataFrame:
-        return self._summary.assign(reliable=self.reliable)
+        self.warning = self.warning or convergence_warning(self.diagnostics)
+        self.reliable = not self.warning
+        self.summary = summary.assign(reliable=self.reliable)
 
     @property
     def notes(self) -> list[str]:

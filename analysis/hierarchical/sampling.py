@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
+from itertools import compress
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -87,7 +88,7 @@ def fit_hierarchical(
     membership = _membership(trials, groups) if units is None else pd.Series(groups)
     density = density_of(trials, model, membership, sd_prior, units, **options)
     model = density.likelihoods[0].model
-    heavy_tailed = list(density.ranges[:, -1] == 0)
+    heavy_tailed = list(compress(model.parameters, density.ranges[:, -1] == 0))
     seeds = np.random.SeedSequence(seed).generate_state(CHAINS).tolist()
     for effort in EFFORTS if draws is None else (Effort(draws),):
         chains = map_work(

@@ -133,6 +133,5 @@ def _average(animals: list[Posterior]) -> Posterior:
     }
     if not draws:
         raise InputError("The animals have no condition in common. Check how each is spelt.")
-    average = Posterior(animals[0].model, draws, divergences=0)
-    average.warning = next((each.warning for each in animals if each.warning), average.warning)
-    return average
+    warning = next((each.warning for each in animals if each.warning), "")
+    return Posterior(animals[0].model, draws, divergences=0, warning=warning)

@@ -15,6 +15,7 @@ from analysis.models.parameters import Parameter
 from analysis.models.rpm import ProbabilityMatching
 
 START_VALUE = 0.5
+SIDES = {"left": 1, "centre": 0, "right": -1}
 
 # How long a stimulus keeps what was learned about it: for its block, for as long as it stays on
 # offer in a session's successive blocks, or through all of the subject's sessions.
@@ -103,6 +104,8 @@ class Model:
     offers: Offers = "any"
     needs_sides: bool = False
     takes_graded: bool = True
+    start_value: float = START_VALUE
+    carry_over: bool = True  # of a stimulus's state, into the session's next block
     fixed: Mapping[str, float] = field(default_factory=dict)
     unvaried: "Model | None" = None  # what it was before `varying`
 
@@ -110,13 +113,14 @@ class Model:
         object.__setattr__(self, "slots", self.slots or {name: name for name in self.parameters})
 
     def values(self, parameters: Mapping[str, Any]) -> list[float]:
-        """The free parameters' values in order. They must all be given, and be in range."""
-        if missing := [name for name in self.parameters if name not in parameters]:
+        """The free parameters' values in order, checked. `alpha` serves for any `alpha[level]`."""
+        keys = {name: name if name in parameters else base_name(name) for name in self.parameters}
+        if missing := [name for name, key in keys.items() if key not in parameters]:
             raise InputError(
                 f"{self.name} needs a value for {', '.join(missing)}. "
                 f"Its parameters are {', '.join(self.parameters)}."
             )
-        return [self._checked(name, parameters[name]) for name in self.parameters]
+        return [self._checked(name, parameters[key]) for name, key in keys.items()]
 
     def _checked(self, name: str, given: Any) -> float:
         parameter = self.parameters[name]

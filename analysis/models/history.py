@@ -11,12 +11,9 @@ from numpy.typing import NDArray
 
 from analysis.arrays import Flags, Floats, Integers
 from analysis.errors import InputError
-from analysis.models.definition import Model, suggestion
+from analysis.models.definition import SIDES, Model, suggestion
 from analysis.models.learner import parse_cell
 from analysis.table import block_starts, offers, rewards, stimulus_rule
-
-SIDES = {"left": 1, "centre": 0, "right": -1}
-EMPTY_LEVEL = "empty"
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,10 +83,6 @@ class ChoiceHistory:
         count = (offered >= 0).sum(axis=1)
         return replace(self, offered=offered, label=label, count=count, selected=self.scored)
 
-    def seen_by(self, model: Model) -> "ChoiceHistory":
-        """The history that a model runs on."""
-        return self.paired if model.offers == "pair" else self
-
     @property
     def has_one_pair_a_block(self) -> bool:
         within = self.paired.changes_offer & ~self.opens_block
@@ -150,7 +143,7 @@ def changes(values: NDArray[Any]) -> Flags:
 
 def level_name(cell: Any) -> str:
     if pd.isna(cell) or cell == "":
-        return EMPTY_LEVEL
+        return "empty"
     return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
 
 

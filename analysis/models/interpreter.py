@@ -4,7 +4,6 @@ import ctypes
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -22,16 +21,12 @@ Values = Floats | Sequence[float]
 Shown = dict[tuple[int | None, str], Floats]
 
 
-@dataclass
 class Interpreted:
     """What compiled code gives, at Python's speed and with a numerical gradient."""
 
-    model: Model
-    history: ChoiceHistory
-    start: float | None
-    carry_over: bool
-
-    def __post_init__(self) -> None:
+    def __init__(self, model: Model, history: ChoiceHistory) -> None:
+        self.model = model
+        self.history = history.paired if model.offers == "pair" else history
         self.columns_read: set[str] = set()
         self.interruption: BaseException | None = None
         self._last: dict[tuple[float, ...], list[float]] = {}
@@ -53,7 +48,7 @@ class Interpreted:
         for t, (opens, count, offered, labels, side) in enumerate(rows):
             if opens:
                 if subject[t]:
-                    learner = Learner(model, given, self.start, self.carry_over)
+                    learner = Learner(model, given)
                 elif session[t]:
                     learner.start_session()
                 block = history.block[t]

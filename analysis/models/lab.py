@@ -83,6 +83,7 @@ def _model(path: str, code: bytes) -> Model:
         parameters=names["PARAMETERS"],
         rule=rule,
         memory=names["MEMORY"],
+        start_value=rule.state["value"],
         needs_sides=any(isinstance(node, ast.Attribute) and node.attr == "side" for node in nodes),
     )
     if not rule.reads_trial:

@@ -8,7 +8,7 @@ from typing import Any
 
 from analysis.errors import InputError
 from analysis.models.arithmetic import log_softmax
-from analysis.models.definition import Model, Record, Rule, Varied, takes_trial
+from analysis.models.definition import Model, Record, Varied, takes_trial
 
 Cells = Callable[[str], Any]  # a trial's cell by its column, such as a dict's `get`
 
@@ -93,32 +93,21 @@ def model_error(path: str, error: Exception) -> InputError:
 class Learner:
     """What a model has learned so far. `values` has a number for each free parameter."""
 
-    def __init__(
-        self,
-        model: Model,
-        values: Mapping[str, float],
-        start_value: float | None = None,
-        carry_over: bool = True,
-        block_trials: int = 80,
-    ) -> None:
-        self.rule: Rule = model.rule
+    def __init__(self, model: Model, values: Mapping[str, float], block_trials: int = 80) -> None:
+        self.model, self.rule = model, model.rule
         slots = {  # The caller sets a varied one before each trial.
             name: values[slot] if isinstance(slot, str) else slot
             for name, slot in model.slots.items()
             if not isinstance(slot, Varied)
         }
         self.p = record_class(*model.slots, *self.rule.shared)(slots)
-        self._memory = model.memory
-        self._carry_over = carry_over
         self._start = {**self.rule.state}
-        if start_value is not None and "value" in self._start:
-            self._start["value"] = start_value
+        if "value" in self._start:
+            self._start["value"] = model.start_value
         self._evidence = model.evidence() if model.evidence else None
         self._block_trials = block_trials
-        self._evidence_names = model.evidence.names if model.evidence else ()
-        self._new = record_class(
-            *self._start, *self._evidence_names, "side", "name", "_key", "_last"
-        )
+        evidence_names = model.evidence.names if model.evidence else ()
+        self._new = record_class(*self._start, *evidence_names, "side", "name", "_key", "_last")
         self._learns_from_trial = takes_trial(self.rule.learn)
         self._stimuli: dict[Hashable, Record] = {}
         # Trials are counted, and a stimulus's `_last` is the one on which it was last on offer.
@@ -133,16 +122,16 @@ class Learner:
 
     def start_session(self) -> None:
         self.start_block()
-        if self._memory == "session":
+        if self.model.memory == "session":
             self._forget()
 
     def start_block(self, trials: int | None = None, skipped: bool = False) -> None:
         """`trials` is its length, if known. `skipped` says that an unseen block came before it."""
         if self._count > self._block_began:
             self._block_before_began, self._block_began = self._block_began, self._count
-        if self._memory == "block":
+        if self.model.memory == "block":
             self._forget()
-        elif self._memory == "session" and (skipped or not self._carry_over):
+        elif self.model.memory == "session" and (skipped or not self.model.carry_over):
             self._stimuli = {}
         if self._evidence:
             self._evidence.start_block(trials or self._block_trials)
@@ -162,7 +151,8 @@ class Learner:
         return options
 
     def _arriving(self, known: Record | None) -> Record:
-        if known is None or (self._memory == "session" and known._last < self._block_before_began):
+        fades = self.model.memory == "session"
+        if known is None or (fades and known._last < self._block_before_began):
             return self._new(self._start)
         if not self.rule.returns:
             return known
@@ -174,7 +164,7 @@ class Learner:
         if self._evidence:
             evidence = self._evidence.now([each._key for each in options])
             for stimulus, numbers in zip(options, evidence, strict=True):
-                for name, number in zip(self._evidence_names, numbers, strict=True):
+                for name, number in zip(self._evidence.names, numbers, strict=True):
                     setattr(stimulus, name, number)
         return options
 

@@ -1,28 +1,28 @@
-"""A model's compiled log-likelihood on given trials, as a function of its parameters."""
+"""A model's compiled log-likelihood on given trials, with its plain Python as the authority."""
 
 import ctypes
 import functools
+import hashlib
+import math
+import pickle
 import threading
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from analysis.arrays import Floats
 from analysis.errors import InputError
-from analysis.models import Name, resolve_one
 from analysis.models.compiler import LANES, machine, program
 from analysis.models.compiler.llvm import Assembly
 from analysis.models.compiler.tracing import FORGET, NEW, CannotCompile
-from analysis.models.definition import START_VALUE, Memory, Model
-from analysis.models.history import ChoiceHistory, encode
+from analysis.models.definition import Model
+from analysis.models.history import ChoiceHistory
 from analysis.models.interpreter import Interpreted, Shown, Values
 from analysis.models.lab import with_fresh_code
 from analysis.models.learner import ModelError
 from analysis.models.steps import StepTable
-from analysis.models.verification import agree, known_answers, refuse_leaking_state, starting_points
-from analysis.table import tidy
 
 _DIFFERS = "its compiled code does not give the likelihood that its Python does"
 
@@ -37,9 +37,10 @@ class Kernel:
         # The kernel as compiled code takes it, which holds only in this process.
         self.addresses = (ctypes.cast(run, ctypes.c_void_p).value or 0, *self._fixed, state_size)
 
-    def __call__(self, values: Values, sums: int, shown: Floats | None = None) -> Floats:
+    def __call__(self, values: Values, shown: Floats | None = None) -> Floats:
         """The sums by lane, at one set of parameters or at one for each lane."""
         count = np.shape(values)[-1]
+        sums = 1 + count  # the log-likelihood, and its slopes
         room = np.empty((count + sums + self.state_size // LANES + 1, LANES))
         room[:count].T[:] = values
         at = room.ctypes.data
@@ -56,12 +57,12 @@ _compiled: dict[tuple[Any, ...], Assembly | str] = {}
 def _code(model: Model, kinds: tuple[int, ...], shows: bool) -> Assembly | str:
     """A model's machine code for these kinds of step, or why it has none."""
     key = (model.rule, model.evidence, *model.slots.items(), *model.parameters, kinds, shows)
-    write = program.showing_program if shows else program.likelihood_program
+    write = program.showing_code if shows else program.likelihood_code
     with _compiling:
         if key not in _compiled:
             try:
                 # Tracing may leave symbols in a file's own variables, so it gets a copy.
-                code = Assembly(write(with_fresh_code(model), kinds))
+                code = write(with_fresh_code(model), kinds)
                 machine.load(code.text)
                 _compiled[key] = code
             except InputError:
@@ -86,25 +87,18 @@ class Likelihood:
     """
 
     def __init__(
-        self,
-        model: Model,
-        history: ChoiceHistory,
-        start_value: float | None = None,
-        carry_over: bool = True,
-        known_steps: dict[Any, StepTable] | None = None,
+        self, model: Model, history: ChoiceHistory, known_steps: dict[Any, StepTable] | None = None
     ) -> None:
-        self._given = model, history, start_value, carry_over
-        self.model, self.history = model, history.seen_by(model)
-        rule = model.rule
+        self._given = model, history
+        self._python = Interpreted(model, history)
+        self.model, self.history = model, self._python.history
         known_steps = {} if known_steps is None else known_steps
-        self.start = rule.state.get("value", START_VALUE) if start_value is None else start_value
         # Without carry-over the stimuli are new in each block, and what is shared lasts the day.
-        forgets: Memory | None = model.memory if rule.shared else None
-        memory: Memory = "block" if model.memory == "session" and not carry_over else model.memory
-        if (key := (self.history, memory, forgets, bool(rule.returns))) not in known_steps:
+        forgets = model.memory if model.rule.shared else None
+        memory = "block" if model.memory == "session" and not model.carry_over else model.memory
+        if (key := (self.history, memory, forgets, bool(model.rule.returns))) not in known_steps:
             known_steps[key] = StepTable(*key)
         self._steps = known_steps[key]
-        self._python = Interpreted(model, self.history, self.start, carry_over)
         self._difference: str | None = None
         self._showing: Kernel | None = None
         self._has_been_checked = self._shows_wrongly = False
@@ -115,7 +109,7 @@ class Likelihood:
     def __call__(self, values: Values) -> tuple[float, Floats]:
         if not self._has_been_checked:
             self.check(values)
-        sums = self.kernel(values, 1 + len(values))[:, 0]
+        sums = self.kernel(values)[:, 0]
         self.raise_pending_error()
         return float(sums[0]), sums[1:]
 
@@ -125,7 +119,7 @@ class Likelihood:
             return np.array([self._python.loglik(row) for row in rows])
         count, k = rows.shape
         batches = np.resize(rows, (-(-count // LANES), LANES, k))
-        return np.ravel([self.kernel(batch, 1 + k)[0] for batch in batches])[:count]
+        return np.ravel([self.kernel(batch)[0] for batch in batches])[:count]
 
     def check(self, values: Values) -> bool:
         """Whether what has been in use is right at these parameters. If not, Python takes over."""
@@ -139,15 +133,18 @@ class Likelihood:
     @functools.cached_property
     def answers(self) -> dict[Any, Any]:
         """What checks have found, kept so that a repeated fit need not run them again."""
-        return known_answers(self.model, self.history, self.start, self._python.carry_over)
+        model = self.model
+        trials = pickle.dumps([getattr(self.history, each.name) for each in fields(self.history)])
+        settings = (*model.slots.items(), *model.parameters, model.start_value, model.carry_over)
+        return _answers(model.rule, *settings, hashlib.sha256(trials).digest())
 
     def _agrees(self, kernel: Kernel, values: Values) -> bool:
         if (point := tuple(values)) not in self.answers:
             self.answers[point] = self._python.loglik(values)
         expected = self.answers[point]
-        sums = kernel(values, 1 + len(values))[:, 0]
+        sums = kernel(values)[:, 0]
         has_slopes = np.isfinite(sums).all() or not np.isfinite(expected)
-        return bool(has_slopes) and agree(expected, sums[0], len(self.history))
+        return bool(has_slopes) and _agree(expected, sums[0], len(self.history))
 
     def raise_pending_error(self) -> None:
         """Raise a Ctrl-C or a refusal that came while machine code was calling Python."""
@@ -164,7 +161,7 @@ class Likelihood:
         code = self._difference or self.compile()
         if not isinstance(code, str):
             kernel = self._with_inputs(code)
-            points = starting_points(self.model) if self.model.rule.path else []
+            points = _starting_points(self.model) if self.model.rule.path else []
             if all(self._agrees(kernel, point) for point in points):
                 return kernel
             self._refuse_text_as_numbers(code, points)
@@ -175,7 +172,7 @@ class Likelihood:
     @functools.cached_property
     def _fallback(self) -> Interpreted:
         """The model as Python, with its own copy of the file, once it is known not to leak."""
-        refuse_leaking_state(self._python)
+        _refuse_leaking_state(self.model, self.history)
         self._python.model = with_fresh_code(self.model)
         return self._python
 
@@ -207,9 +204,9 @@ class Likelihood:
             return self._fallback.shown(values)
         is_first = self._showing is None
         self._showing = self._showing or self._with_inputs(code)
-        table = np.empty((len(self._steps.table), len(code.program.shown)))
-        self._showing(values, 0, table)
-        shown = dict(zip(code.program.shown, table.take(self._steps.trials, axis=0).T, strict=True))
+        table = np.empty((len(self._steps.table), len(code.shown)))
+        self._showing(values, table)
+        shown = dict(zip(code.shown, table.take(self._steps.trials, axis=0).T, strict=True))
         if is_first and self.model.rule.path:
             self._refuse_text_as_numbers(code, [values])
             expected = self._fallback.shown(values)
@@ -221,7 +218,7 @@ class Likelihood:
         return shown
 
     def _refuse_text_as_numbers(self, code: Assembly, points: Sequence[Values]) -> None:
-        for column in code.program.tape.numeric_columns():
+        for column in code.tape.numeric_columns():
             texts = [x for x in self._steps.cells(column, self.model)[1] if isinstance(x, str)]
             if texts and all(self.why_undefined(point) for point in points):
                 raise InputError(
@@ -230,12 +227,51 @@ class Likelihood:
                 )
 
     def _with_inputs(self, code: Assembly) -> Kernel:
-        steps, wanted = self._steps, code.inputs
-        inputs = np.empty((len(steps.table), len(wanted)))
-        for i, what in enumerate(wanted):
-            inputs[:, i] = steps.input(what, self.model, self.start)
+        steps = self._steps
+        inputs = np.empty((len(steps.table), len(code.inputs)))
+        for i, what in enumerate(code.inputs):
+            inputs[:, i] = steps.input(what, self.model)
         size = code.stimulus_size * steps.stimulus_count
         return Kernel(machine.load(code.text), steps.table, inputs, size)
+
+
+@functools.lru_cache(maxsize=5000)
+def _answers(*key: Hashable) -> dict[Any, Any]:
+    return {}
+
+
+def _starting_points(model: Model) -> list[list[float]]:
+    """Two sets of moderate parameters, one in each half of every range, with no two alike."""
+    points: list[list[float]] = [[], []]
+    for i, parameter in enumerate(model.parameters.values()):
+        low, high = max(parameter.low, -5), min(parameter.high, 5)
+        if low >= high:
+            low, high = parameter.low, min(parameter.high, parameter.low + 10)
+        share = 0.1 + 0.35 * ((0.3 + 0.618 * i) % 1)
+        points[i % 2].append(low + share * (high - low))
+        points[1 - i % 2].append(high - share * (high - low))
+    return points
+
+
+def _agree(one: float, other: float, trials: int) -> bool:
+    """Whether two log-likelihoods differ only by rounding, or are both undefined."""
+    if not (math.isfinite(one) and math.isfinite(other)):
+        return math.isfinite(one) == math.isfinite(other)
+    return abs(one - other) <= 1e-10 + 1e-15 * trials * abs(one)
+
+
+def _refuse_leaking_state(model: Model, history: ChoiceHistory) -> None:
+    """Refuse a model whose likelihood depends on what was run before."""
+    python = Interpreted(with_fresh_code(model), history)
+    point, other_point = _starting_points(model)
+    first, second = python.loglik(point), python.loglik(point)
+    Interpreted(python.model, history[: (len(history) + 1) // 2]).loglik(other_point)
+    if not all(_agree(first, x, len(history)) for x in (second, python.loglik(point))):
+        raise InputError(
+            f"{model.rule.path} gives another likelihood each time that it is run on the "
+            "same trials. Keep what changes from trial to trial in SHARED or STATE, which start "
+            "afresh for each fit, and draw no random numbers."
+        )
 
 
 def columns_read(model: Model) -> list[str]:
@@ -243,16 +279,3 @@ def columns_read(model: Model) -> list[str]:
     code = _code(model, (FORGET, NEW, 2), shows=False) if model.rule.reads_trial else ""
     inputs = [] if isinstance(code, str) else code.inputs
     return [what[1] for what in inputs if what[0] == "column"]
-
-
-def likelihood(trials: pd.DataFrame, model: Name) -> Likelihood:
-    """The likelihood of a table under a model, for an optimiser or a sampler of your own.
-
-    Give it one subject's rows for that subject's likelihood. Ranges and priors are in
-    `.model.parameters`: each has `.low`, `.high` and `.prior` (`.kind`, `.a`, `.b`).
-    """
-    model = resolve_one(model)
-    history = encode(tidy(trials), [model])
-    if reason := history.why_unusable(model):
-        raise InputError(f"{model.name} cannot be fitted: {reason}.")
-    return Likelihood(model, history)

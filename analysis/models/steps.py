@@ -63,12 +63,12 @@ class StepTable:
             return self.history.of_chosen(by_option)
         return np.where(i <= place, by_option[:, i - 1], by_option[:, i])
 
-    def input(self, what: tuple[Any, ...], model: Model, start_value: float) -> Any:
+    def input(self, what: tuple[Any, ...], model: Model) -> Any:
         """One of a program's inputs, on each step."""
         if what[0] in ("start", "new_block"):
             start = self.history.start
             on_step = np.zeros(len(self.table))
-            starts = start_value if start is None else start[self._arriving]
+            starts = model.start_value if start is None else start[self._arriving]
             on_step[self._arrivals] = starts if what[0] == "start" else self._new_block
             return on_step
         return self._on_trials(what, model).take(self._trial)
@@ -76,12 +76,8 @@ class StepTable:
     def _on_trials(self, what: tuple[Any, ...], model: Model) -> Any:
         history = self.history
         match what:
-            case ("reward",):
-                return history.reward
-            case ("scored",):
-                return history.scored
-            case ("chosen",):
-                return history.place
+            case ("reward" | "scored" | "place" as name,):
+                return getattr(history, name)
             case ("option", "side", column):
                 sides = np.zeros_like(history.label) if history.side is None else history.side
                 return self._of_option(sides, column)

@@ -169,7 +169,7 @@ def _fit_hierarchical(
     subjects: Path | None = None,
     **how: Any,
 ) -> None:
-    from analysis.fitting import FitSettings
+    from analysis.fitting.settings import FitSettings
     from analysis.hierarchical import Posterior, SessionFit, fit_hierarchical, fit_sessions
     from analysis.table.subjects import read_subjects
 

@@ -9,13 +9,12 @@ stimuli. `inputs` and `shown` have a row of doubles for each. `state` is room fo
 import math
 import struct
 from collections.abc import Sequence
-from itertools import chain
 from typing import Any
 
 from analysis.models.compiler import LANES
 from analysis.models.compiler.graph import Node
-from analysis.models.compiler.program import Program, StepCode
-from analysis.models.compiler.tracing import SHARED
+from analysis.models.compiler.symbols import Tape
+from analysis.models.compiler.tracing import SHARED, Step
 
 V, I, B = (f"<{LANES} x {kind}>" for kind in ("double", "i64", "i1"))  # noqa: E741
 _INSTRUCTIONS = {"fabs", "floor", "ceil", "trunc", "nearbyint", "sqrt"}
@@ -128,27 +127,27 @@ class _Writer:
 
 
 class Assembly(_Writer):
-    """A program's `text`. `inputs` says what each column of the inputs holds."""
+    """The `text` of some kinds of step. `inputs` and `shown` say what those tables' columns are."""
 
-    def __init__(self, program: Program) -> None:
+    def __init__(self, tape: Tape, bodies: dict[int, Step]) -> None:
         super().__init__()
-        self.program = program
-        self.tape = program.tape
-        bodies = program.bodies.values()
-        results = [
-            (*b.stores.values(), *b.sums, *b.shown, b.factor or self.tape.one) for b in bodies
-        ]
-        leaves = [self.tape.nodes[node] for node in self.tape.needed(chain(*results))]
+        self.tape = tape
+        self.shown = list(bodies[max(bodies)].shown)
+        results: list[Node] = []
+        for body in bodies.values():
+            results += [*body.updates.values(), *body.sums, *body.shown.values()]
+            results.append(body.factor or tape.one)
+        leaves = [tape.nodes[node] for node in tape.needed(results)]
         self.inputs = [_SCORED, *(leaf[1:] for leaf in leaves if leaf[0] == "input")]
-        kept = [key for body in bodies for key in body.stores]
+        kept = [key for body in bodies.values() for key in body.updates]
         self.own = list(dict.fromkeys(key[1:] for key in kept if key[0] != SHARED))
         self.shared = {key[1:]: self.let(f"alloca {V}") for key in kept if key[0] == SHARED}
-        self.sums = [self.let(f"alloca {V}") for _ in range(max(len(b.sums) for b in bodies))]
+        self.sums = [self.let(f"alloca {V}") for _ in bodies[max(bodies)].sums]
         self.product = self.let(f"alloca {V}")
         used = sorted({leaf[1] for leaf in leaves if leaf[0] == "parameter"})
         self.parameters = {k: self.load(self.at(V, "%parameters", k)) for k in used}
         self.stimulus_size = LANES * len(self.own)  # in doubles of `state`
-        self.text = self._whole_function()
+        self.text = self._whole_function(bodies)
 
     def place(self, column: int, name: str, slope: int | None) -> str:
         if column == SHARED:
@@ -187,9 +186,9 @@ class Assembly(_Writer):
         for pointer, term in zip(self.sums, terms, strict=True):
             self.store(self.do("add", self.load(pointer), term), pointer)
 
-    def body(self, kind: int, body: StepCode) -> None:
+    def body(self, kind: int, body: Step) -> None:
         values: dict[Node, str] = {}
-        for node in self.tape.needed([*body.stores.values(), *body.shown]):
+        for node in self.tape.needed([*body.updates.values(), *body.shown.values()]):
             values[node] = self.value(node, values)
         if body.factor is not None:
             scored = self.let(f"fcmp une double {self.input(_SCORED)}, 0.0")
@@ -197,29 +196,29 @@ class Assembly(_Writer):
             self.lines.append(f"score{kind}:")
             self.score(body.sums, body.factor, dict(values))
             self.lines += [f"br label %store{kind}", f"store{kind}:"]
-        for key, node in body.stores.items():
+        for key, node in body.updates.items():
             self.store(values[node], self.place(*key))
-        for i, node in enumerate(body.shown):
+        for i, node in enumerate(body.shown.values()):
             pointer = self.at("double", self.at(f"[{len(body.shown)} x double]", "%shown", "%t"), i)
             first = self.let(f"extractelement {V} {values[node]}, i32 0")
             self.lines.append(f"store double {first}, ptr {pointer}")
 
-    def _whole_function(self) -> str:
+    def _whole_function(self, bodies: dict[int, Step]) -> str:
         for pointer in (*self.sums, *self.shared.values()):
             self.store(_all(0.0), pointer)
         self.store(_all(1.0), self.product)
-        cases = " ".join(f"i32 {kind}, label %kind{kind}" for kind in self.program.bodies)
+        cases = " ".join(f"i32 {kind}, label %kind{kind}" for kind in bodies)
         self.lines.append(f"""
             %padded = getelementptr i8, ptr %state, i64 {8 * LANES - 1}
             %stimuli = call ptr @llvm.ptrmask.p0.i64(ptr %padded, i64 {-8 * LANES})
             br label %loop
         loop:
             %t = phi i64 [0, %entry], [%next, %done]
-            %step = getelementptr [{1 + 2 * max(self.program.bodies)} x i32], ptr %steps, i64 %t
+            %step = getelementptr [{1 + 2 * max(bodies)} x i32], ptr %steps, i64 %t
             %given = getelementptr [{len(self.inputs)} x double], ptr %inputs, i64 %t
             %kind = load i32, ptr %step
             switch i32 %kind, label %done [{cases}]""")
-        for kind, body in self.program.bodies.items():
+        for kind, body in bodies.items():
             self.lines.append(f"kind{kind}:")
             self.body(kind, body)
             self.lines.append("br label %done")

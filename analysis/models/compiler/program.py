@@ -1,37 +1,24 @@
 """A model's steps as one program: its likelihood and gradient, or what it holds on each trial."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
-from analysis.models.compiler.graph import Node, Slopes
+from analysis.models.compiler.graph import Slopes
+from analysis.models.compiler.llvm import Assembly
 from analysis.models.compiler.symbols import Tape
-from analysis.models.compiler.tracing import SHARED, Step, Tracer
+from analysis.models.compiler.tracing import SHARED, Step, Tracer, Variable
 from analysis.models.definition import Model
 
 # A number of the state, wherever it is kept: whether it is shared, and its name.
 _Name = tuple[bool, str]
-_Stores = dict[tuple[int, str, int | None], Node]  # by place, name, and parameter for a slope
 
 
-@dataclass(frozen=True)
-class StepCode:
-    """One kind of step: what it stores in the state, adds to the sums if scored, and shows."""
-
-    stores: _Stores
-    sums: Sequence[Node] = ()
-    factor: Node | None = None  # its log belongs to the first sum
-    shown: Sequence[Node] = ()
+def _name(variable: Variable) -> _Name:
+    return variable[0] == SHARED, variable[1]
 
 
-@dataclass(frozen=True)
-class Program:
-    tape: Tape
-    bodies: dict[int, StepCode]
-    shown: Sequence[tuple[int | None, str]] = ()  # by option, or None for a shared number
-
-
-def likelihood_program(model: Model, kinds: Iterable[int]) -> Program:
+def likelihood_code(model: Model, kinds: Iterable[int]) -> Assembly:
     """The program that sums the scored trials' log-likelihood and its slope by each parameter."""
     tracer = Tracer(model)
     tape = tracer.tape
@@ -40,43 +27,39 @@ def likelihood_program(model: Model, kinds: Iterable[int]) -> Program:
 
     def of_leaf(leaf: tuple[Any, ...]) -> Slopes:
         if leaf[0] == "state":
-            return {k: tape.node(*leaf[:3], k) for k in moved_by[leaf[1] == SHARED, leaf[2]]}
+            return {k: tape.node(*leaf[:3], k) for k in moved_by[_name(leaf[1:])]}
         return {leaf[1]: tape.one} if leaf[0] == "parameter" else {}
 
-    bodies = {}
-    for kind, step in steps.items():
-        updates = {v: new for v, new in step.updates.items() if (v[0] == SHARED, v[1]) in moved_by}
+    for step in steps.values():
+        updates = {v: new for v, new in step.updates.items() if _name(v) in moved_by}
         scores = [] if step.log_p is None else [step.log_p]
         slopes = tape.slopes([*updates.values(), *scores], of_leaf)
-        stores: _Stores = {}
-        for (place, name), new in updates.items():
-            stores[place, name, None] = new
+        step.updates = {}
+        for (place, name, _), new in updates.items():
+            step.updates[place, name, None] = new
             for k in moved_by[place == SHARED, name]:
-                stores[place, name, k] = slopes[new].get(k, tape.zero)
-        bodies[kind] = StepCode(stores)
+                step.updates[place, name, k] = slopes[new].get(k, tape.zero)
         if step.log_p is not None:
-            head, factor = tape.factored(step.log_p)
+            head, step.factor = tape.factored(step.log_p)
             gradient = [slopes[step.log_p].get(k, tape.zero) for k in range(len(model.parameters))]
-            bodies[kind] = StepCode(stores, [head, *gradient], factor)
-    return Program(tape, bodies)
+            step.sums = [head, *gradient]
+    return Assembly(tape, steps)
 
 
 def _parameters_behind(tape: Tape, steps: Sequence[Step]) -> dict[_Name, list[int]]:
     """For each number of the state on which a choice depends, the parameters that can move it."""
-    sources: dict[_Name | int | None, set[_Name | int]] = {None: set()}
-    for step in steps:
-        results: list[tuple[_Name | None, Node | None]] = [(None, step.log_p)]
-        results += [((place == SHARED, name), new) for (place, name), new in step.updates.items()]
-        for name, result in results:
-            for node in tape.needed([] if result is None else [result]):
-                kind, *parts = tape.nodes[node]
-                if kind in ("state", "parameter"):
-                    source = parts[0] if kind == "parameter" else (parts[0] == SHARED, parts[1])
-                    sources.setdefault(name, set()).add(source)
+    sources: defaultdict[_Name | int | None, set[_Name | int]] = defaultdict(set)
+    results = [(_name(v), new) for step in steps for v, new in step.updates.items()]
+    scores = [(None, step.log_p) for step in steps if step.log_p is not None]
+    for name, result in (*results, *scores):
+        for node in tape.needed([result]):
+            leaf = tape.nodes[node]
+            if leaf[0] in ("state", "parameter"):
+                sources[name].add(leaf[1] if leaf[0] == "parameter" else _name(leaf[1:]))
 
     def behind(name: _Name | None) -> set[_Name | int]:
-        found = set(sources.get(name, ()))
-        while more := {further for each in found for further in sources.get(each, ())} - found:
+        found = set(sources[name])
+        while more := {further for each in found for further in sources[each]} - found:
             found |= more
         return found
 
@@ -84,18 +67,16 @@ def _parameters_behind(tape: Tape, steps: Sequence[Step]) -> dict[_Name, list[in
     return {name: sorted(k for k in behind(name) if isinstance(k, int)) for name in names}
 
 
-def showing_program(model: Model, kinds: Sequence[int]) -> Program:
+def showing_code(model: Model, kinds: Sequence[int]) -> Assembly:
     """The program that gives each trial's log probability, and all the state that ever changes."""
     tracer = Tracer(model)
-    tape = tracer.tape
     steps = {kind: tracer.step(kind, shows=True) for kind in kinds}
-    names = {name for kind, step in steps.items() if kind > 0 for _, name in step.updates}
+    names = {name for kind, step in steps.items() if kind > 0 for _, name, _ in step.updates}
     names |= {"p", "value", *(model.evidence.names if model.evidence else ())}
     shown = [key for key in steps[max(kinds)].shown if key[1] in names and key[1][0] != "_"]
-    nothing = tape.constant(float("nan"))
-    bodies = {}
-    for kind, step in steps.items():
-        stores: _Stores = {(*variable, None): new for variable, new in step.updates.items()}
-        state = [step.shown.get(key, nothing) for key in shown]
-        bodies[kind] = StepCode(stores, shown=[] if step.log_p is None else [step.log_p, *state])
-    return Program(tape, bodies, [(None, "log_p"), *shown])
+    nothing = tracer.tape.constant(float("nan"))
+    for step in steps.values():
+        if step.log_p is not None:
+            state = {key: step.shown.get(key, nothing) for key in shown}
+            step.shown = {(None, "log_p"): step.log_p, **state}
+    return Assembly(tracer.tape, steps)

@@ -21,7 +21,7 @@ FORGET, NEW, RETURN = -2, -1, 0
 # Where a number of the state is kept: in the stimulus that a column of the step names, or shared.
 # Odd columns have the chosen stimulus and then the others, and even ones the table's order.
 SHARED = 0
-Variable = tuple[int, str]
+Variable = tuple[int, str, int | None]  # where, its name, and the parameter if it is a slope
 
 _MOST_PATHS = 2000
 
@@ -34,8 +34,10 @@ class CannotCompile(Exception):
 class Step:
     """What one kind of step does. `shown` is all that `predict` gives, by option and name."""
 
-    updates: dict[Variable, Node] = field(default_factory=dict)
+    updates: dict[Variable, Node]
     log_p: Node | None = None
+    sums: Sequence[Node] = ()  # what a scored trial adds to the log-likelihood and its slopes
+    factor: Node | None = None  # its log belongs to the first sum
     shown: dict[tuple[int | None, str], Node] = field(default_factory=dict)
 
 
@@ -144,15 +146,14 @@ class Tracer:
                 self._slots[name] = sum(applies * free[own] for applies, own in parts)
             else:
                 self._slots[name] = free[slot] if isinstance(slot, str) else float(slot)
-        self._paths = 0
 
     def step(self, kind: int, shows: bool) -> Step:
         rule, lift = self.rule, self.tape.lift
         if kind == FORGET:
-            return Step({(SHARED, n): lift(x) for n, x in flattened(rule.shared).items()})
+            return Step({(SHARED, n, None): lift(x) for n, x in flattened(rule.shared).items()})
         if kind == NEW:
             starts = {**rule.state, "value": self._leaf("input", "start")}
-            return Step({(1, name): lift(starts[name]) for name in rule.state})
+            return Step({(1, name, None): lift(starts[name]) for name in rule.state})
         if kind == RETURN:
             returns = rule.returns
             new_block = self._leaf("input", "new_block")
@@ -168,7 +169,7 @@ class Tracer:
         if kind == 1:
             log_p: Symbol | float = 0.0
         elif rule.probabilities:
-            place = self._leaf("input", "chosen")
+            place = self._leaf("input", "place")
             given = self._probabilities(in_order)
             p_choice = given[0]
             for i, each in enumerate(given[1:], 1):
@@ -219,7 +220,7 @@ class Tracer:
 
     def _read(self, columns: Sequence[int], code: Callable[..., Sequence[Any]]) -> list[Symbol]:
         numbers, updates = self._run(columns, code, len(columns))
-        for _, name in updates:
+        for _, name, _ in updates:
             raise InputError(f"{self.rule.path}: only learn() may change {name}. Move that there.")
         return numbers
 
@@ -239,9 +240,9 @@ class Tracer:
         On a path where the code raises an error, the numbers are NaN.
         """
         tape, shared = self.tape, self.rule.shared
-        variables = [(SHARED, name) for name in flattened(shared)]
-        variables += [(column, name) for column in columns for name in self.rule.state]
-        before = [tape.node("state", *variable, None) for variable in variables]
+        variables = [(SHARED, name, None) for name in flattened(shared)]
+        variables += [(column, name, None) for column in columns for name in self.rule.state]
+        before = [tape.node("state", *variable) for variable in variables]
         attributes = [self._attributes(column) for column in columns]
 
         def once() -> list[Node]:
@@ -265,7 +266,7 @@ class Tracer:
         self._paths = 0
         merged = self._every_path(once, {}, [*before, *[tape.constant(math.nan)] * (count or 1)])
         changed = zip(variables, before, merged, strict=False)
-        updates = {variable: new for variable, old, new in changed if new != old}
+        updates: dict[Variable, Node] = {v: new for v, old, new in changed if new != old}
         return [Symbol(tape, node) for node in merged[len(before) :]], updates
 
     def _every_path(

@@ -1,7 +1,7 @@
 import pytest
 
-from analysis.fitting import FitSettings
 from analysis.fitting.choice_curves import choice_curves
+from analysis.fitting.settings import FitSettings
 from analysis.fitting.simulation import GroupDesign
 from analysis.models import MODELS
 from analysis.models.history import encode

@@ -10,7 +10,7 @@ import analysis
 from analysis.errors import InputError
 from analysis.fitting import likelihood
 from analysis.models import resolve_one
-from analysis.models.compiler import llvm, machine, program
+from analysis.models.compiler import machine, program
 from analysis.models.compiler.tracing import NEW
 from analysis.models.interpreter import Interpreted
 from tests.helpers.players import play, play_many
@@ -64,7 +64,7 @@ def trials():
 
 
 def assert_agrees_with_python(function, x=(0.37, 0.81)):
-    python = Interpreted(function.model, function.history, 0.5, True).log_p
+    python = Interpreted(function.model, function.history).log_p
     x = np.array(x)
     numeric = [(python(x + h) - python(x - h)).sum() / 2e-6 for h in 1e-6 * np.eye(2)]
     np.testing.assert_allclose(function.trace(x)[None, "log_p"], python(x), atol=1e-12)
@@ -152,8 +152,8 @@ def test_code_is_kept_on_disk_and_compiled_again_if_the_model_or_the_copy_change
     )
 
     def load_as_a_new_process_would(preference):
-        own = program.likelihood_program(resolve_one(model_file(tmp_path, preference)), (NEW, 2))
-        assert ctypes.cast(machine.load.__wrapped__(llvm.Assembly(own).text), ctypes.c_void_p).value
+        own = program.likelihood_code(resolve_one(model_file(tmp_path, preference)), (NEW, 2))
+        assert ctypes.cast(machine.load.__wrapped__(own.text), ctypes.c_void_p).value
         return len(compiled)
 
     assert [load_as_a_new_process_would(each) for each in ("b * v", "b * v  # again")] == [1, 1]
