@@ -13,7 +13,7 @@ import serial
 from serial.tools.list_ports import comports
 
 from hardware.errors import DeviceError
-from hardware.readers import log_failure
+from hardware.readers import log_failure, start_reader
 from hardware.signals import Emit, Link, Signal
 
 # All that a dead port raises. SerialException is an OSError; the next three come from using a
@@ -119,7 +119,7 @@ class SerialDevice(ABC):
         self._closed = threading.Event()
         self._emit: Emit | None = None
         self._write_failed = False
-        self._reader = threading.Thread(target=self._run, name=name, daemon=True)
+        self._reader: threading.Thread | None = None
         self._port: serial.Serial | None = self._connect()
 
     @abstractmethod
@@ -148,7 +148,7 @@ class SerialDevice(ABC):
     def close(self) -> None:
         """Stop any flow and release the port. Rewards still owed a Delivery get it first."""
         self._closed.set()
-        if self._reader.is_alive() and self._reader is not threading.current_thread():
+        if self._reader and self._reader is not threading.current_thread():
             self._reader.join(5.0)
         with self.lock:
             port, self._port = self._port, None
@@ -187,6 +187,14 @@ class SerialDevice(ABC):
         self._write_failed = False
         return port
 
+    def _start_reading(self) -> None:
+        def give_up(lost: Link) -> None:
+            self._closed.set()  # with no reader, an order would never be answered
+            self.outbox.append(lost)
+            self._emit_waiting()
+
+        self._reader = start_reader(self._name, self._run, give_up)
+
     def _run(self) -> None:
         while not self._closed.is_set():
             self._step()
@@ -202,7 +210,10 @@ class SerialDevice(ABC):
                 self._receive(self._read())
             elif not self._closed.wait(_RETRY_S):
                 self._port = self._connect()
-                self.outbox.append(Link(self._name, True))
+                if self._closed.is_set():  # `close` may have tired of waiting for the handshake
+                    self.close()
+                else:
+                    self.outbox.append(Link(self._name, True))
         except DeviceError as error:
             self._lose(str(error))
         except BaseException as error:

@@ -71,6 +71,7 @@ class Board(RewardDevice):
         self._syncs = self._id = 0
         self.clock = BoardClock()
         super().__init__(wiring.board_name, port, wire.BAUD)
+        self._start_reading()  # it needs heartbeats from now on
 
     def start(self, emit: Emit) -> None:
         """Also start the sync line, and the readings of the inputs and the photodiode."""

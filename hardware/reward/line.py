@@ -41,10 +41,6 @@ class RewardDevice(SerialDevice):
     identity: str
     """What answered the handshake."""
 
-    def __init__(self, name: str, url: str, baud: int) -> None:
-        super().__init__(name, url, baud)
-        self._reader.start()  # both need heartbeats from now on
-
     @abstractmethod
     def _handle_bytes(self, data: bytes) -> None:
         """As `_receive`, with the lock held."""

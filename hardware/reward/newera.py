@@ -48,6 +48,7 @@ class SyringePump(RewardDevice):
         self._line = RewardLine(self, dosing, min(30.0, _MAX_RAW_ML / self._ml_per_s))
         self.lines = {line: self._line}
         super().__init__(name, port, config.baud)
+        self._start_reading()  # it needs heartbeats from now on
 
     def _handshake(self, port: serial.Serial) -> None:
         self._exchange: Exchange | None = None

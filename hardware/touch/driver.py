@@ -97,7 +97,7 @@ class Touchscreen(SerialDevice):
         A report takes 5 to 10 ms to cross the wire. `on_begun` is called while one may be coming.
         """
         self._emit, self._on_begun = emit, on_begun
-        self._reader.start()
+        self._start_reading()
 
     def _receive(self, data: bytes) -> None:
         with self.lock:

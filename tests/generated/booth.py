@@ -3,7 +3,6 @@
 Only the edges are replaced: the clock, the serial port, the screen, the speaker and the tracker.
 """
 
-import threading
 from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
 from math import floor, inf
 from random import Random
@@ -47,10 +46,6 @@ def _raise(error):
     raise error
 
 
-def _no_thread(**options):
-    return _Device(is_alive=lambda: False)
-
-
 class Booth:
     """A rig that lasts through every run of one session. `director` acts out the story."""
 
@@ -73,7 +68,7 @@ class Booth:
             "hardware.ports.open_port": self.cable.open,
             "hardware.ports._RETRY_S": 0,
             "hardware.ports.log_failure": _raise,
-            "hardware.ports.threading": SimpleNamespace(**vars(threading) | {"Thread": _no_thread}),
+            "hardware.ports.start_reader": lambda *_: None,
             "hardware.board.driver.sleep": self._sleep,
             "hardware.board.driver.secrets": secrets,
             "hardware.board.driver.Random": lambda: self._random,

@@ -61,6 +61,17 @@ def test_a_serial_device_is_lost_and_then_reopened(heard, lost, monkeypatch, whe
         until(lambda: Link("reward", True) in heard)
 
 
+def test_a_serial_device_is_lost_even_if_giving_it_up_fails_too(heard, lost, monkeypatch):
+    with (
+        running(BoardSimulator()) as bench,
+        closing(Board(Wiring(reward={}), {}, bench.port.url)) as board,
+    ):
+        board.start(heard)
+        monkeypatch.setattr(board, "_abandon", fail)
+        monkeypatch.setattr(board, "_handle_frame", fail)
+        assert lost() == "reward"
+
+
 def test_an_lsl_input_is_lost(heard, lost, stream):
     config = InputConfig(source_id=stream, max_latency_ms=1000)
     with closing(LslInputs({"grip": config})) as inputs:

@@ -8,6 +8,7 @@ import pytest
 from hardware.board import driver
 from hardware.clock import now
 from hardware.errors import DeviceError
+from hardware.ports import open_port
 from hardware.reward import newera, open_reward
 from hardware.reward.config import RewardConfig
 from hardware.reward.dosing import SIMULATED_CURVES, dosing, fit_valve
@@ -139,6 +140,21 @@ def test_closing_stops_the_flow_and_settles_the_reward(connect, kind):
     else:
         [open_s] = [act.duration_s for act in bench.device.acts if act.kind == "valve"]
         assert SIMULATED_CURVES[kind].ml(1000 * open_s) < 0.1
+
+
+def test_a_handshake_that_outlasts_closing_does_not_keep_the_port(connect, monkeypatch):
+    bench, line, signals = connect("solenoid")
+    begun, closed, reader = threading.Event(), threading.Event(), line.device._reader
+    monkeypatch.setattr(line.device, "_handshake", lambda port: (begun.set(), closed.wait(10)))
+    monkeypatch.setattr(reader, "join", lambda limit_s: None)  # as if that limit had passed
+    with bench.lock:
+        bench.device.reset()
+    assert begun.wait(10)
+    line.close()
+    closed.set()
+    until(lambda: not reader.is_alive())
+    open_port(bench.port.url, 9600).close()
+    assert signals.brief(1) == [DOWN]
 
 
 def test_the_controller_may_call_back_from_a_signal(connect):
