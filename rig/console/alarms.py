@@ -28,12 +28,10 @@ _TITLES = {
 
 
 def device_name(device: str) -> str:
-    """What the operator calls it."""
     return _DEVICES.get(device) or device.replace("rewards.", "Reward line ")
 
 
 def alarm_text(alarm: ev.Alarm) -> str:
-    """What the operator is told."""
     if alarm.device:
         return f"{device_name(alarm.device)} lost: {alarm.detail}"
     return f"{_TITLES.get(alarm.kind, result_name(alarm.kind))}: {alarm.detail}"
@@ -44,6 +42,8 @@ class UnseenAlarm:
     """The latest of one kind, and how many there have been since the operator last looked."""
 
     t: float
+    number: int
+    """Among all the session's alarms."""
     text: str
     times: int
     since: str = ""
@@ -60,29 +60,34 @@ class Alarms:
     def __init__(self, folder: Path) -> None:
         self._file = folder / _SEEN
         self._seen = self.raised = 0
-        with suppress(OSError, ValueError):
-            self._seen = int(self._file.read_bytes())
         self.unseen: dict[str, UnseenAlarm] = {}
         """By kind, so that a device that keeps failing cannot push another alarm out of sight."""
         self.down: dict[str, str] = {}
-        """The devices that are lost now, and what to say of each."""
+        """The devices that are lost now, under the same keys, and what to say of each."""
+        self.reread()
+
+    def reread(self) -> None:
+        """Drop those that have been seen, at whichever console."""
+        with suppress(OSError, ValueError):
+            self._seen = int(self._file.read_bytes())
+        self.unseen = {key: each for key, each in self.unseen.items() if each.number > self._seen}
 
     def take(self, event: ev.Event) -> None:
         """Fold in one record. An alarm whose cause has passed stays, and says so."""
         match event:
             case ev.Alarm(device=device):
-                text = alarm_text(event)
+                key, text = f"device {device}" if device else event.kind, alarm_text(event)
                 if device:
-                    self.down[device] = text
+                    self.down[key] = text
                 self.raised += 1
                 if self.raised > self._seen:
-                    key = f"device {device}" if device else event.kind
                     times = self.unseen[key].times + 1 if key in self.unseen else 1
-                    self.unseen[key] = UnseenAlarm(event.t, text, times)
+                    self.unseen[key] = UnseenAlarm(event.t, self.raised, text, times)
             case ev.DeviceBack() | ev.Resumed():
-                for device in [event.device] if isinstance(event, ev.DeviceBack) else [*self.down]:
-                    self.down.pop(device, None)
-                    if alarm := self.unseen.get(f"device {device}"):
+                back = self.down if isinstance(event, ev.Resumed) else [f"device {event.device}"]
+                for key in list(back):
+                    self.down.pop(key, None)
+                    if alarm := self.unseen.get(key):
                         alarm.since = "It is back."
             case ev.TrialEnd(result="completed") if "idle" in self.unseen:
                 self.unseen["idle"].since = "It is working again."

@@ -7,7 +7,7 @@ from multiprocessing.connection import Connection
 from urllib.parse import quote
 
 from PyQt6.QtCore import QLockFile, QMargins, QRect, Qt, QTimer
-from PyQt6.QtWidgets import QApplication, QWidget
+from PyQt6.QtWidgets import QWidget
 
 from hardware.desktop import use_true_pixels
 from hardware.desktop.layout import CONSOLE_PX, Area, bench_area
@@ -95,7 +95,7 @@ def run(
     Signs of life come from Qt's loop, so they stop if the window hangs.
     """
     animals = animals_monitor(rig)
-    app = QApplication(["choicerig"])
+    app = theme.application()
     screens = [as_area(screen.availableGeometry()) for screen in app.screens()]
     area = place(screens, animals, rig, app.devicePixelRatio())
     if area is None:
@@ -112,7 +112,6 @@ def run(
         send(message)
         os._exit(0)  # at once: there is nothing to save
 
-    theme.apply(app)
     window = make(send)
     home = QRect(*area).marginsRemoved(FRAME)
     # Earlier consoles' names stay in sight, as far as there is room.

@@ -22,6 +22,7 @@ from rig.task.files import TaskFiles
 _TRAIL_POINTS = 120
 _GRID_DEG = 5
 _MOUSE_MS = 10
+_BELOW = Qt.AlignmentFlag.AlignHCenter | Qt.AlignmentFlag.AlignBottom
 _TRAIL_COLOURS = {GAZE: theme.AMBER, JOYSTICK: theme.PINK, TOUCH: theme.TEXT}
 
 
@@ -46,7 +47,6 @@ class Mirror(QWidget):
         self._painted: tuple[object, QImage] = None, QImage()
 
     def put(self, state: ScreenState, now_s: float) -> None:
-        """Show the rig at this moment."""
         self._state, self._now_s = state, now_s
         self.update()
 
@@ -157,17 +157,18 @@ class Mirror(QWidget):
         painter.setPen(QPen(QColor(colour), 2 if inside else 1, style))
         painter.drawPolygon(outline := self._polygon(window.window_outline()))
         if stimulus not in state.scene:
-            under = outline.boundingRect().bottomLeft() + QPointF(0, 12)
-            painter.drawText(under, f"{stimulus.name} (unseen)")
+            under = outline.boundingRect().adjusted(-100, 0, 100, 26)
+            painter.drawText(under, _BELOW, f"{stimulus.name} (unseen)")
 
     def _draw_presses(self, painter: QPainter) -> None:
         """A dot for each, or a cross for a miss. The older ones are fainter."""
         for age, press in enumerate(reversed(self._state.presses)):
             centre = self.at(press.x_deg, press.y_deg)
-            colour = faded(theme.RED if press.missed else theme.AMBER, max(0.4, 1 - age / 4))
-            painter.setPen(QPen(colour, 2) if press.missed else QPen(QColor("black")))
+            missed = press in self._state.misses
+            colour = faded(theme.RED if missed else theme.AMBER, max(0.4, 1 - age / 4))
+            painter.setPen(QPen(colour, 2) if missed else QPen(QColor("black")))
             painter.setBrush(colour)
-            if press.missed:
+            if missed:
                 for arm in (QPointF(5, 5), QPointF(5, -5)):
                     painter.drawLine(centre - arm, centre + arm)
             else:
@@ -194,7 +195,7 @@ class Mirror(QWidget):
         state, setup = self._state, self._state.setup
         yield f"grid {_GRID_DEG}°", None
         if any(state.offset_deg):
-            yield "offset {:+.1f}°, {:+.1f}°".format(*state.offset_deg), None
+            yield "offset {:+z.1f}°, {:+z.1f}°".format(*state.offset_deg), None
         for name in setup.protocol.pointers:
             kind, trail = POINTERS[name], state.trails[name]
             if kind.streams and not len(trail):
@@ -202,7 +203,10 @@ class Mirror(QWidget):
             elif kind.is_eye and np.isnan(trail[-1]).any():
                 yield "Eye not seen", theme.RED
             elif not kind.presses:
-                yield "{} {:+.1f}°, {:+.1f}°".format(name, *state.pointers.get(name, (0, 0))), None
+                yield (
+                    "{} {:+z.1f}°, {:+z.1f}°".format(name, *state.pointers.get(name, (0, 0))),
+                    None,
+                )
         if self._pinned:
             yield "pinned", theme.AMBER
         for name, level in state.levels.items():

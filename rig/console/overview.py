@@ -7,14 +7,12 @@ from html import escape
 from math import inf
 from pathlib import Path
 
-from PyQt6.QtCore import Qt
 from PyQt6.QtGui import QResizeEvent, QTextCursor
-from PyQt6.QtWidgets import QHBoxLayout, QPlainTextEdit, QSizePolicy, QWidget
 
 from hardware.errors import DeviceError
 from rig.console import theme
 from rig.console.state import LOG_LINES, ConsoleState
-from rig.console.widgets import Tile, fill
+from rig.console.widgets import Panel, TextBox, Tile, hbox
 from rig.session.measures import as_clock
 from rig.session.progress import success
 from rig.session.summary import Summary
@@ -22,23 +20,20 @@ from rig.subjects.ledger import LedgerDay, read_ledger, rounded_up
 from rig.subjects.registry import Subject, wall_clock
 from rig.subjects.session_log import SessionLog
 
-_NOTHING = "-"
 _REREAD_S = 10.0
 
 
-class Figures(QWidget):
+class Figures(Panel):
     """What an operator wants at a glance."""
 
     def __init__(self, folder: Path) -> None:
-        super().__init__()
         self._subject = Subject(folder.resolve().parent)
         self._sessions: list[Summary] | None = None
         self._by_hand = LedgerDay(wall_clock().date())
         self._read_s = -inf
         names = ("Block", "Trial", "Correct", "Fluid", "Fluid today", "Reward size", "Time")
         self.tiles = {name: Tile(name) for name in names}
-        parts = zip(self.tiles.values(), (7, 9, 8, 12, 11, 9, 8), strict=True)
-        fill(QHBoxLayout(self), *parts, tight=True)
+        super().__init__(hbox(*zip(self.tiles.values(), (7, 9, 8, 12, 11, 9, 8), strict=True)))
 
     def _today(self, state: ConsoleState) -> LedgerDay:
         """The ledger's day so far. It is read now and then, for top-ups entered meanwhile."""
@@ -56,16 +51,15 @@ class Figures(QWidget):
         return day
 
     def put(self, state: ConsoleState, now_s: float) -> None:
-        """Show the session as it stands."""
         s, tiles, dosing, fluid = state.settings, self.tiles, state.setup.dosing, state.answered
         blocks = max(s["blocks"], state.block)  # a new stage can add one
-        tiles["Block"].put(str(state.block or _NOTHING), f"{state.blocks_done} of {blocks} done")
+        tiles["Block"].put(str(state.block or "-"), f"{state.blocks_done} of {blocks} done")
         completed = state.results["completed"]
         tiles["Trial"].put(f"{state.trial}/{s['block_trials']}", f"{completed:,} completed")
         attempts = state.results.total() - state.results["rig_fault"]
         word, hits, among = success(state.correct, state.scored, completed, attempts)
         tiles["Correct"].heading.setText(word)
-        tiles["Correct"].put(f"{hits / among:.0%}" if among else _NOTHING, f"{hits:,} of {among:,}")
+        tiles["Correct"].put(f"{hits / among:.0%}" if among else "-", f"{hits:,} of {among:,}")
         remark = f"{state.manual_ml:.2f} manual, cap {dosing.max_ml_per_session:g}"
         if fluid.unknown_ml:
             remark = f"{fluid.unknown_ml:.2f} of it unconfirmed"
@@ -84,16 +78,12 @@ class Figures(QWidget):
         tiles["Time"].put(as_clock(now_s - state.gaps_s), f"limit {limit}")
 
 
-class LogPanel(QPlainTextEdit):
+class LogPanel(TextBox):
     """The latest news, commands and notes."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.setReadOnly(True)
-        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.setMaximumBlockCount(LOG_LINES)
-        self.setMinimumHeight(30)
-        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
 
     def resizeEvent(self, event: QResizeEvent | None) -> None:
         super().resizeEvent(event)

@@ -4,7 +4,6 @@ from bisect import bisect
 from collections import deque
 from collections.abc import Iterator, Mapping
 from math import inf
-from typing import NamedTuple
 
 import numpy as np
 
@@ -18,15 +17,6 @@ from rig.engine.setup import Setup
 TRAIL_S = 0.6
 
 
-class Press(NamedTuple):
-    """Where the screen was touched."""
-
-    t: float
-    x_deg: float
-    y_deg: float
-    missed: bool = False
-
-
 class ScreenState:
     """The rig at one moment. Give `take` each event in turn."""
 
@@ -36,7 +26,8 @@ class ScreenState:
         self.has_every_flip = False
         """If not, frames after the last known flip are reckoned from the time."""
         self.offset_deg = (0.0, 0.0)
-        self.presses: deque[Press] = deque(maxlen=20)
+        self.presses: deque[Touch] = deque(maxlen=20)
+        self.misses: deque[Touch] = deque(maxlen=20)
         self.levels = {name: 0.0 for name in setup.protocol.inputs if name in setup.rig.inputs}
         self._began_s: dict[object, float] = {}
         """The first flip of each of the attempt's stimuli that travel, by its identity."""
@@ -124,7 +115,6 @@ class ScreenState:
         return any(0 <= t - each.t - each.delay_s < each.train.length_s for each in trains)
 
     def take(self, event: ev.Event) -> None:
-        """Fold in one record."""
         match event:
             case ev.Show():
                 self._ordered = event.stimuli
@@ -149,8 +139,7 @@ class ScreenState:
             case ev.InputRecord(input="touch" | "reading" | "position"):
                 self._sense(as_input(event))
             case ev.Miss() if self.presses:
-                nearest = min(self.presses, key=lambda press: abs(press.t - event.t))
-                self.presses[self.presses.index(nearest)] = nearest._replace(missed=True)
+                self.misses.append(min(self.presses, key=lambda each: abs(each.time_s - event.t)))
             case ev.Pulse():
                 self._trains[event.pulse] = event
             case ev.PulseEnded():
@@ -174,4 +163,4 @@ class ScreenState:
             place = self.pointers[TOUCH.name] = signal.x_deg, signal.y_deg
             self.trails[TOUCH.name] = np.array([place])
             if signal.kind == "down":
-                self.presses.append(Press(signal.time_s, *place))
+                self.presses.append(signal)

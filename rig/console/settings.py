@@ -60,7 +60,8 @@ def hints(folder: Path, setup: Setup) -> dict[str, dict[str, str]]:
 
 
 def _hint(name: str, schema: dict[str, Any]) -> str:
-    description = schema.get("description", _USUAL.get(name, "")).replace("`", "")
+    description = schema.get("description", _USUAL.get(name, ""))
+    description = description.replace("`", "").replace("\n", " ")
     return f"{description} ({allowed})".strip() if (allowed := _allowed(schema)) else description
 
 
@@ -74,8 +75,8 @@ def _allowed(schema: dict[str, Any]) -> str:
     if schema.get("type") == "boolean":
         return "true or false"
     if schema.get("type") == "array":
-        each = _allowed(schema.get("items", {}))
-        return f"a list in [ ], each {each}" if each else "a list in [ ]"
+        each = _allowed(items := schema.get("items", {}))
+        return f"a list in [ ], each {each}" if each and "anyOf" not in items else "a list in [ ]"
     if "minimum" in schema and "maximum" in schema:
         return f"{schema['minimum']:g} to {schema['maximum']:g}"
     return " and ".join(f"{word} {schema[key]:g}" for key, word in _BOUNDS.items() if key in schema)

@@ -1,14 +1,15 @@
 """Every setting of the stage's task, to read and to edit. The engine does the validating."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 
-from PyQt6.QtWidgets import QGridLayout, QLabel, QLineEdit, QWidget
+from PyQt6.QtWidgets import QLineEdit, QWidget
 
 from rig.console import theme
-from rig.console.settings import as_typed, as_value
+from rig.console.settings import as_typed, as_value, hints
 from rig.console.state import ConsoleState
-from rig.console.widgets import Card, button, label, scrolling, set_text, wrapping
+from rig.console.widgets import Card, Label, Panel, Scroller, button, grid
 from rig.engine.commands import edits_of
 from rig.engine.inputs import Operator
 from rig.task import FixationSettings, TaskSettings
@@ -17,18 +18,12 @@ from rig.task import FixationSettings, TaskSettings
 class SettingsPanel(Card):
     """A box shows the value that the next trial will have, unless it has been typed in."""
 
-    def __init__(
-        self,
-        state: ConsoleState,
-        hints: Mapping[str, Mapping[str, str]],
-        send: Callable[[Operator], None],
-    ) -> None:
-        self._scroll = scrolling(QWidget())
-        super().__init__("Settings: Enter applies edits, Esc drops them", self._scroll)
-        self.top.addWidget(button("Apply", self._submit, "small"))
-        self.heading.setWordWrap(True)
+    def __init__(self, state: ConsoleState, folder: Path, send: Callable[[Operator], None]) -> None:
+        self._scroll = Scroller()
+        heading = "Settings: Enter applies edits, Esc drops them"
+        super().__init__(heading, self._scroll, tools=[button("Apply", self._submit, "small")])
         self._state = state
-        self._hints = hints
+        self._hints = hints(folder, state.setup)
         self._send = send
         self._stage: str | None = None
         self._asked = False
@@ -36,27 +31,23 @@ class SettingsPanel(Card):
         self.typed: set[str] = set()
         """The settings whose boxes hold edits that have not been accepted."""
         self.boxes: dict[str, QLineEdit] = {}
-        self.remarks: dict[str, QLabel] = {}
+        self.remarks: dict[str, Label] = {}
 
     def _build(self) -> None:
-        rows = QWidget()
-        rows.setObjectName("rows")
-        grid = QGridLayout(rows)
-        grid.setContentsMargins(0, 4, 8, 4)
-        grid.setColumnStretch(2, 1)
-        self.boxes, self.remarks = {}, {}
         shared = TaskSettings.model_fields, FixationSettings.model_fields
         own_first = sorted(self._state.settings, key=lambda key: [key in each for each in shared])
-        for row, key in enumerate(own_first):
-            box = self.boxes[key] = QLineEdit()
+        self.boxes = {key: QLineEdit() for key in own_first}
+        self.remarks = {key: Label(wraps=True) for key in own_first}
+        cells: list[QWidget] = []
+        for key, box in self.boxes.items():
             box.setFixedWidth(130)
             box.textEdited.connect(lambda _, key=key: self.typed.add(key))
             box.returnPressed.connect(partial(self._submit, key))
-            self.remarks[key] = wrapping()
-            for column, widget in enumerate((label(key), box, self.remarks[key])):
-                grid.addWidget(widget, row, column)
-        grid.setRowStretch(len(self.boxes), 1)
-        self._scroll.setWidget(rows)
+            cells += Label(key), box, self.remarks[key]
+        rows = grid(cells, across=3)
+        rows.setColumnStretch(2, 1)
+        rows.setRowStretch(len(self.boxes), 1)
+        self._scroll.setWidget(Panel(rows, "rows", (0, 4, 8, 4)))
         self._stage = self._state.stage
         self.drop()
 
@@ -94,7 +85,7 @@ class SettingsPanel(Card):
             if box is not typing_in and key not in self.typed and box.text() != text:
                 box.setText(text)
                 box.setCursorPosition(0)
-            set_text(self.remarks[key], *self._remark(key))
+            self.remarks[key].put(*self._remark(key))
 
     def _remark(self, key: str) -> tuple[str, str]:
         """What to say beside a box, and in which colour."""

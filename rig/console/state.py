@@ -21,6 +21,7 @@ _WARNING_S = 300.0
 
 _OUTCOMES = {"reward": "Reward", "none": "No reward", "punishment": "Punishment"}
 _STEPS: dict[type[ev.Event], str] = {
+    ev.TrialStart: "In a trial",
     ev.FixationOn: "Waiting for fixation",
     ev.FixationAcquired: "Fixating",
     ev.SceneOn: "Target on",
@@ -75,7 +76,6 @@ class ConsoleState(SessionState):
         self._step: tuple[str, Tone] = "Starting", "plain"
 
     def say(self, text: str, tone: Tone = "plain") -> Line:
-        """Add to the log."""
         self.log.append(line := Line(self.t, text, tone))
         return line
 
@@ -84,10 +84,11 @@ class ConsoleState(SessionState):
         self.screen.take(event)
         self.tally.take(event)
         self.alarms.take(event)
+        if type(event) in _STEPS:
+            self._step = _STEPS[type(event)], "plain"
         match event:
             case ev.TrialStart():
                 self._in_trial = True
-                self._step = ("In a trial", "plain")
             case ev.Choice():
                 self._step = f"Chose {event.choice}", "plain"
             case ev.Outcome(outcome=outcome):
@@ -98,13 +99,6 @@ class ConsoleState(SessionState):
                 self._step = result_name(event.name), "plain"
             case ev.Command():
                 self._command(event)
-            case _ if type(event) in _STEPS:
-                self._step = _STEPS[type(event)], "plain"
-            case _:
-                self._log_event(event)
-
-    def _log_event(self, event: ev.Event) -> None:
-        match event:
             case ev.SessionStart():
                 self.say("The session began")
             case ev.Resumed():
@@ -213,8 +207,8 @@ class ConsoleState(SessionState):
             return []
         found = [
             f"{text}. Trials wait until it is back."
-            for device, text in self.alarms.down.items()
-            if f"device {device}" not in self.alarms.unseen
+            for key, text in self.alarms.down.items()
+            if key not in self.alarms.unseen
         ]
         if self.paused:
             found.append("Paused for calibration." if self.calibrating else "Paused. P resumes.")

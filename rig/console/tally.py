@@ -1,6 +1,7 @@
 """How the animal is doing, from the rows of its attempts. Memory does not grow with them."""
 
 from collections import Counter, deque
+from statistics import fmean
 from typing import NamedTuple
 
 from rig import events as ev
@@ -21,14 +22,11 @@ class CurvePoint(NamedTuple):
     """
 
     number: int
-    block: int
-    trial: int
+    row: ev.Row
     hit: bool
-    rewarded: bool
     smoothed: float
     p: float | None
     """That option's chance of reward."""
-    reversal: bool
 
 
 class Tally:
@@ -53,7 +51,6 @@ class Tally:
         self._followed = ""
 
     def take(self, event: ev.Event) -> None:
-        """Fold in one record."""
         match event:
             case ev.TrialEnd():
                 self._add(event.row)
@@ -91,14 +88,5 @@ class Tally:
 
     def _extend(self, row: ev.Row, hit: bool, p: float | None) -> None:
         self._hits.append(hit)
-        point = CurvePoint(
-            number=self.curve[-1].number + 1 if self.curve else 1,
-            block=row["block"],
-            trial=row["trial"],
-            hit=hit,
-            rewarded=row.get("outcome") == "reward",
-            smoothed=sum(self._hits) / len(self._hits),
-            p=p,
-            reversal=row["trial"] == row.get("reversal_trial"),
-        )
-        self.curve.append(point)
+        number = self.curve[-1].number + 1 if self.curve else 1
+        self.curve.append(CurvePoint(number, row, hit, fmean(self._hits), p))

@@ -1,4 +1,6 @@
-"""How the console looks. It is dark, since it often stands in a darkened room."""
+"""How the windows look. They are dark, since they often stand in a darkened room."""
+
+from typing import cast
 
 from PyQt6.QtGui import QColor, QFont, QPalette
 from PyQt6.QtWidgets import QApplication
@@ -35,6 +37,7 @@ QPushButton:pressed {{ background: {EDGE}; }}
 QPushButton:disabled {{ color: {EDGE}; background: {CARD}; border-color: {RAISED}; }}
 QPushButton#reward {{ background: #12614b; font-weight: bold; }}
 QPushButton#reward:pressed {{ background: {GREEN}; }}
+QPushButton#reward:disabled {{ background: {CARD}; }}
 QPushButton#small {{ padding: 2px 8px; font-size: 12px; }}
 QLineEdit {{ background: {BACK}; border: 1px solid {EDGE}; border-radius: 4px; padding: 4px; }}
 QLineEdit:focus {{ border-color: {BLUE}; }}
@@ -44,11 +47,20 @@ QScrollBar:vertical {{ background: {CARD}; width: 10px; }}
 QScrollBar::handle:vertical {{ background: {EDGE}; border-radius: 5px; min-height: 24px; }}
 QScrollBar::add-line, QScrollBar::sub-line {{ height: 0; }}
 QScrollBar::add-page, QScrollBar::sub-page {{ background: none; }}
+QTreeWidget {{ background: {CARD}; border: none; outline: none; }}
+QTreeWidget::item {{ padding: 4px 10px 4px 2px; }}
+QTreeWidget::item:selected {{ background: #14567d; color: white; }}
+QHeaderView::section {{ background: {CARD}; color: {MUTED}; border: none;
+                        border-bottom: 1px solid {EDGE}; padding: 4px 10px 4px 4px; }}
+QTabWidget::pane {{ border: none; }}
+QTabBar::tab {{ color: {MUTED}; padding: 5px 14px; }}
+QTabBar::tab:selected {{ background: {CARD}; color: {TEXT}; }}
+QComboBox {{ padding: 4px; }}
+QComboBox QAbstractItemView {{ background: {RAISED}; }}
 """
 
 
 def faded(colour: str, opacity: float) -> QColor:
-    """A colour that lets what is behind it show through."""
     made = QColor(colour)
     made.setAlphaF(opacity)
     return made
@@ -61,8 +73,9 @@ def small_font() -> QFont:
     return font
 
 
-def apply(app: QApplication) -> None:
-    """The same look on every desktop."""
+def application() -> QApplication:
+    """This process's application, with the same look on every desktop."""
+    app = cast(QApplication, QApplication.instance() or QApplication(["choicerig"]))
     app.setStyle("Fusion")
     palette = QPalette(QColor(RAISED), QColor(BACK))
     role = QPalette.ColorRole
@@ -74,3 +87,4 @@ def apply(app: QApplication) -> None:
     font.setPixelSize(13)
     app.setFont(font)
     app.setStyleSheet(_SHEET)
+    return app

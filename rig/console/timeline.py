@@ -85,7 +85,6 @@ class Timeline(QWidget):
         self.put(clip)
 
     def put(self, clip: Clip) -> None:
-        """Show another attempt."""
         self._clip, self._t = clip, clip.span_s[0]
         self._drawn = QPixmap()
         self._lanes, self._traces = list(_lanes(clip)), dict(_traces(clip))
@@ -94,7 +93,6 @@ class Timeline(QWidget):
         self.setFixedHeight(_MARKS_PX + lanes_px + _AXIS_PX)
 
     def move_to(self, t: float) -> None:
-        """Put the cursor here."""
         self._t = t
         self.update()
 

@@ -1,19 +1,26 @@
 """The window of `choicerig view`, which plays a session's attempts back."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import closing
 from functools import partial
+from pathlib import Path
 
+import numpy as np
+from imageio_ffmpeg import write_frames
 from PyQt6.QtCore import Qt, QTimer
-from PyQt6.QtGui import QKeyEvent
-from PyQt6.QtWidgets import QHBoxLayout, QLineEdit, QPlainTextEdit, QVBoxLayout, QWidget
+from PyQt6.QtGui import QImage, QKeyEvent
+from PyQt6.QtWidgets import QLineEdit
+from rich.console import Console
+from rich.progress import track
 
 from rig.console import theme
+from rig.console.keyed_window import KeyedWindow
 from rig.console.mirror import Mirror
 from rig.console.playback import Playback
 from rig.console.screen_state import TRAIL_S
 from rig.console.timeline import Timeline
-from rig.console.widgets import Card, button, fill, label, set_text
+from rig.console.widgets import Card, Label, TextBox, button, hbox
 from rig.engine.rows import COLUMNS
 from rig.errors import UserError
 from rig.events import Row
@@ -23,16 +30,22 @@ _FRAME_MS = 16
 _STEP_S = 0.01
 _SPEEDS = (1.0, 0.5, 0.25, 0.1, 4.0, 2.0)
 _KEY = Qt.Key
+_COLOURS = {"attempt": theme.TEXT, "abort": theme.AMBER, "fault": theme.RED}
+_PALETTE = "split[a][b];[a]palettegen=stats_mode=diff[p];[b][p]paletteuse=dither=none"
+_MOVIES = {".mp4": ("libx264", "yuv420p", []), ".gif": ("gif", "pal8", ["-vf", _PALETTE])}
+_FRAMES_PER_S = 25
 _UNLISTED = ("subject", "session", "protocol", "simulated", "training", "block_trials", "attempt")
 
 
-class Viewer(QWidget):
+class Viewer(KeyedWindow):
     """Shows one attempt at one moment. Without `controls`, it is only for making pictures."""
 
     def __init__(self, playback: Playback, only: str = "", *, controls: bool = True) -> None:
-        super().__init__()
-        self._playback = playback
         setup = playback.setup
+        title = f"{setup.subject}, session {setup.session} - choicerig view"
+        name = Label(f"{setup.subject}  ·  {setup.protocol.name}", "title")
+        super().__init__(title, name, setup.simulated)
+        self._playback = playback
         self.shown = playback.matching(only)
         self.index, self.clip = 0, playback.clip(0)
         self.t = 0.0
@@ -40,26 +53,16 @@ class Viewer(QWidget):
         self._ticked_s = 0.0
         self._timer = QTimer(self)
         self._timer.timeout.connect(self._advance)
-        self.setWindowTitle(f"{setup.subject}, session {setup.session} - choicerig view")
-        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
 
-        self.place = label("", "muted", shrinks=True)
-        self.answer = label(shrinks=True)
-        header = fill(QHBoxLayout(), label(f"{setup.subject}  ·  {setup.protocol.name}", "title"))
-        if setup.simulated:
-            header.addWidget(label("SIMULATED", "simulated"))
-        header.addWidget(self.place, 1)
+        self.answer = Label(shrinks=True)
         self.mirror = Mirror(self.clip.at(0), KeptFiles(playback.folder, setup))
         screen = Card("", self.mirror)
         self.ending = screen.heading
         self.ending.setObjectName("")
-        self.cells = QPlainTextEdit()
-        self.cells.setReadOnly(True)
-        self.cells.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        body = fill(QHBoxLayout(), (screen, 3), (Card("Its row", self.cells), 1))
+        self.cells = TextBox()
+        body = hbox((screen, 3), (Card("Its row", self.cells), 1))
         self.timeline = Timeline(self.clip)
         self.timeline.scrubbed.connect(self._scrub)
-        whole = fill(QVBoxLayout(self), header, (body, 1), Card("Timeline", self.timeline))
 
         self.filter = QLineEdit(only)
         self.filter.setPlaceholderText("Filter [/], such as: correct=false rt_ms>300")
@@ -70,8 +73,8 @@ class Viewer(QWidget):
             _KEY.Key_S: ("Speed 1 [S]", self._change_speed),
             _KEY.Key_Up: ("Previous [↑]", partial(self._seek, -1)),
             _KEY.Key_Down: ("Next [↓]", partial(self._seek, 1)),
-            _KEY.Key_A: ("Next abort [A]", partial(self._seek, 1, "abort", _aborted)),
-            _KEY.Key_F: ("Next fault [F]", partial(self._seek, 1, "fault", _faulty)),
+            _KEY.Key_A: ("Next abort [A]", partial(self._seek, 1, "abort")),
+            _KEY.Key_F: ("Next fault [F]", partial(self._seek, 1, "fault")),
             _KEY.Key_Z: ("Zoom [Z]", self.mirror.zoom),
         }
         self.buttons = {key: button(*each) for key, each in named.items()}
@@ -81,8 +84,9 @@ class Viewer(QWidget):
             _KEY.Key_Slash: self.filter.setFocus,
             _KEY.Key_Escape: self.setFocus,
         }
-        if controls:
-            fill(whole, fill(QHBoxLayout(), *self.buttons.values(), (self.filter, 1)), self.answer)
+        bottom = (hbox(*self.buttons.values(), (self.filter, 1)), self.answer) if controls else ()
+        self.stack(self.names, (body, 1), Card("Timeline", self.timeline), *bottom)
+        self.resize(*(1200, 740) if controls else (960, 640))
 
     def open(self, index: int) -> None:
         """Show an attempt: from its start while playing, and otherwise as it was decided."""
@@ -90,12 +94,11 @@ class Viewer(QWidget):
         row = self.clip.row
         total = len(self._playback.rows)
         passing = f"  ·  {len(self.shown):,} pass the filter" if len(self.shown) < total else ""
-        self.place.setText(
+        self.about.setText(
             f"  session {row['session']}  ·  attempt {row['attempt']:,} of {total:,}  ·  "
             f"block {row['block']}, trial {row['trial']}{passing}"
         )
-        tone = theme.RED if _faulty(row) else theme.AMBER if _aborted(row) else theme.TEXT
-        set_text(self.ending, self.clip.ending(), tone)
+        self.ending.put(self.clip.ending(), _COLOURS[_kind(row)])
         self.cells.setPlainText(_listed(row))
         self.timeline.put(self.clip)
         self.answer.clear()
@@ -106,6 +109,30 @@ class Viewer(QWidget):
         self.t = t = min(max(t, self.clip.span_s[0]), self.clip.span_s[1])
         self.mirror.put(self.clip.at(t, trail_s), t)
         self.timeline.move_to(t)
+
+    def write_movie(self, indices: Sequence[int], out: Path) -> None:
+        codec, pixels, options = _MOVIES[out.suffix.lower()]
+        size = self.grab().size()
+        writer = write_frames(
+            str(out.resolve()),
+            (size.width(), size.height()),
+            pix_fmt_in="rgba",
+            pix_fmt_out=pixels,
+            fps=_FRAMES_PER_S,
+            quality=8 if codec == "libx264" else None,
+            codec=codec,
+            output_params=options,
+            ffmpeg_log_level="error",
+        )
+        with closing(writer):
+            writer.send(None)
+            for index in track(indices, "Drawing", console=Console(stderr=True), transient=True):
+                self.open(index)
+                for t in np.arange(*self.clip.span_s, 1 / _FRAMES_PER_S).tolist():
+                    self.move_to(t)
+                    image = self.grab().toImage().convertToFormat(QImage.Format.Format_RGBA8888)
+                    if bits := image.constBits():
+                        writer.send(bits.asstring(image.sizeInBytes()))
 
     def keyPressEvent(self, event: QKeyEvent | None) -> None:
         if event and event.key() in self._keys:
@@ -138,32 +165,29 @@ class Viewer(QWidget):
         self._speed = (self._speed + 1) % len(_SPEEDS)
         self.buttons[_KEY.Key_S].setText(f"Speed {_SPEEDS[self._speed]:g} [S]")
 
-    def _seek(self, way: int, what: str = "attempt", test: Callable[[Row], bool] = bool) -> None:
+    def _seek(self, way: int, what: str = "attempt") -> None:
+        rows = self._playback.rows
         for index in self.shown[::way]:
-            if way * (index - self.index) > 0 and test(self._playback.rows[index]):
+            if way * (index - self.index) > 0 and what in ("attempt", _kind(rows[index])):
                 self.open(index)
                 return
         which = "later" if way > 0 else "earlier"
-        set_text(self.answer, f"There is no {which} {what}.", theme.AMBER)
+        self.answer.put(f"There is no {which} {what}.", theme.AMBER)
 
     def _apply_filter(self) -> None:
         try:
             if not (shown := self._playback.matching(self.filter.text())):
                 raise UserError("No attempt passes that filter.")
         except UserError as error:
-            set_text(self.answer, str(error), theme.AMBER)
+            self.answer.put(str(error), theme.AMBER)
             return
         self.shown = shown
         self.open(self.index if self.index in shown else shown[0])
         self.setFocus()
 
 
-def _aborted(row: Row) -> bool:
-    return row["result"] not in ("completed", "rig_fault")
-
-
-def _faulty(row: Row) -> bool:
-    return bool(row["result"] == "rig_fault")
+def _kind(row: Row) -> str:
+    return {"completed": "attempt", "rig_fault": "fault"}.get(row["result"], "abort")
 
 
 def _listed(row: Row) -> str:

@@ -7,20 +7,10 @@ from functools import partial
 from math import inf
 from pathlib import Path
 
+from PyQt6 import QtWidgets
 from PyQt6.QtCore import Qt, QTimer
 from PyQt6.QtGui import QKeyEvent, QResizeEvent
-from PyQt6.QtWidgets import (
-    QApplication,
-    QBoxLayout,
-    QGridLayout,
-    QHBoxLayout,
-    QLineEdit,
-    QPushButton,
-    QSizePolicy,
-    QStackedWidget,
-    QVBoxLayout,
-    QWidget,
-)
+from PyQt6.QtWidgets import QApplication, QBoxLayout, QLineEdit, QPushButton, QSizePolicy
 
 from analysis.journal import JournalReader
 from hardware.clock import now
@@ -28,18 +18,16 @@ from hardware.pointers import OPERATOR, POINTERS
 from hardware.signals import KeyPress, Position
 from rig import events as ev
 from rig.console import theme
-from rig.console.behaviour import BehaviourPanel, ChoiceCurve
 from rig.console.fits import FitsPanel
-from rig.console.keyboard import Keyboard
-from rig.console.measures_panel import MeasuresPanel
+from rig.console.keyed_window import SHORTCUT, KeyedWindow
 from rig.console.mirror import Mirror
 from rig.console.overview import Figures, LogPanel
+from rig.console.plots import BehaviourPanel, ChoiceCurve, MeasuresPanel
 from rig.console.screen_state import TRAIL_S
-from rig.console.settings import hints
 from rig.console.settings_panel import SettingsPanel
 from rig.console.state import ConsoleState, Line
 from rig.console.tail import decode_shown, latest_levels, read_paths
-from rig.console.widgets import Banner, Card, button, fill, label, scrolling, set_text, wrapping
+from rig.console.widgets import Banner, Card, Label, Panel, Scroller, button, grid, hbox, vbox
 from rig.engine.inputs import FromOperator, Operator
 from rig.engine.setup import Setup
 from rig.keys import KEYS, TWICE, SecondPress
@@ -55,25 +43,26 @@ _ANSWER_S = 8.0
 _LONGEST_ANSWER = 400
 _BEEP_EVERY_S = 2.0
 _WIDE_PX = 1150
-_KEYS_IN_A_ROW = 3
 _REWARDS = {"r": "Reward", "-": "Smaller", "+": "Larger"}
 _RECENTRING = {"c": "Recentre", "u": "Undo"}
 _RUNNING = {"p": "Pause", "t": "End after trial", "b": "End after block"}
+_STEPS = {"[": "Stage back", "]": "Stage forward"}
+_ANSWERS = {"k": "Calibrate eye", "x": "Cancel the end"}
 _TOOLS = {"g": "Next block", "m": "Mute alarms", "v": "Other plots", "e": "Settings"}
-_MODIFIER = Qt.KeyboardModifier
-_SHORTCUT = _MODIFIER.ControlModifier | _MODIFIER.AltModifier | _MODIFIER.MetaModifier
 
 
-class Window(QWidget):
+class Window(KeyedWindow):
     """It shows only what the journal says: a command has no effect here until it is there."""
 
     def __init__(
         self, folder: Path, setup: Setup, send: Callable[[FromOperator], None], booth: int = 0
     ) -> None:
         """`booth` counts the consoles that were already open, and picks this one's colour."""
-        super().__init__()
-        self.setAttribute(Qt.WidgetAttribute.WA_ShowWithoutActivating)  # keys may be for another
         self._colour = theme.BOOTHS[booth % len(theme.BOOTHS)]
+        name = Label(f"{setup.subject} on {setup.rig.name}", "booth")
+        name.setStyleSheet(f"background: {self._colour}")
+        super().__init__(f"{name.text()} - choicerig console", name, setup.simulated)
+        self.setAttribute(Qt.WidgetAttribute.WA_ShowWithoutActivating)  # keys may be for another
         self._second_press = SecondPress()
         self._beep_at = 0.0
         # The system's bell may come out of the animal's speaker.
@@ -98,25 +87,19 @@ class Window(QWidget):
             "v": self._swap_panels,
             "z": self.mirror.zoom,
         }
-        self._keyboard = Keyboard({*self._keys, *setup.protocol.keys})
         self.buttons: dict[str, QPushButton] = {}
-        self.setWindowTitle(f"{setup.subject} on {setup.rig.name} - choicerig console")
-        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self._lay_out(setup)
         self.setFocus()
         self._put_fits()
         self._timer = QTimer(self)
         self._timer.timeout.connect(self.tick)
         self._timer.start(_FRAME_MS)
-        self._opened_s = time.monotonic()
 
-    def _button(self, key: str, text: str, style: str = "") -> QPushButton:
-        self.buttons[key] = button("", partial(self._act, key), style)
-        self._name_button(key, text)
-        return self.buttons[key]
-
-    def _button_row(self, texts: dict[str, str], style: str = "") -> QBoxLayout:
-        return fill(QHBoxLayout(), *(self._button(*each, style) for each in texts.items()))
+    def _buttons(self, texts: dict[str, str], style: str = "") -> list[QPushButton]:
+        for key, text in texts.items():
+            self.buttons[key] = button("", partial(self._act, key), style)
+            self._name_button(key, text)
+        return [self.buttons[key] for key in texts]
 
     def _name_button(self, key: str, text: str) -> None:
         shortcut = f"( {key} )" if key in "[]" else f"[{key.upper()}]"
@@ -124,20 +107,13 @@ class Window(QWidget):
         self.buttons[key].setText(text if taken else f"{text} {shortcut}")
 
     def _lay_out(self, setup: Setup) -> None:
-        name = label(f"{setup.subject} on {setup.rig.name}", "booth")
-        name.setStyleSheet(f"background: {self._colour}")
-        names = fill(QHBoxLayout(), name)
-        if setup.simulated:
-            names.addWidget(label("SIMULATED", "simulated"))
         about = filter(None, (setup.protocol.name, setup.phase, f"session {setup.session}"))
-        names.addWidget(label("  ·  ".join(about), "muted", shrinks=True), 1)
-        self._header = fill(QHBoxLayout(), (names, 1), self._button_row(_TOOLS, "small"))
-        steps = {"[": "Stage back", "]": "Stage forward"}
-        self.stage = Banner("card", *(self._button(*each, "small") for each in steps.items()))
-        self.alarm = Banner("alarm", self._button("a", "Seen"))
-        answers = self._button("k", "Calibrate eye"), self._button("x", "Cancel the end")
-        self.warning = Banner("warning", *answers)
-        self.proposal = Banner("proposal", self._button("s", "Confirm"))
+        self.about.setText("  ·  ".join(about))
+        self._header = hbox((self.names, 1), hbox(*self._buttons(_TOOLS, "small")))
+        self.stage = Banner("card", *self._buttons(_STEPS, "small"))
+        self.alarm = Banner("alarm", *self._buttons({"a": "Seen"}))
+        self.warning = Banner("warning", *self._buttons(_ANSWERS))
+        self.proposal = Banner("proposal", *self._buttons({"s": "Confirm"}))
         self.figures = Figures(self._folder)
 
         self.log = LogPanel()
@@ -145,63 +121,51 @@ class Window(QWidget):
         self.note.setPlaceholderText("Note [N]: Enter keeps it")
         self.note.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
         self.note.returnPressed.connect(self._keep_note)
-        log_card = Card("Log", self.log)
-        log_card.body.addWidget(self.note)
-        self._live = fill(QVBoxLayout(), self._mirror_card(setup), log_card)
-        self.settings = SettingsPanel(self.state, hints(self._folder, setup), self._send)
-        self._pages = QStackedWidget()
-        self._pages.addWidget(scrolling(self._plots_page(setup)))
+        self._live = vbox(self._mirror_card(setup), Card("Log", self.log, self.note))
+        self.settings = SettingsPanel(self.state, self._folder, self._send)
+        self._pages = QtWidgets.QStackedWidget()
+        self._pages.addWidget(Scroller(self._plots_page(setup)))
         self._pages.addWidget(self.settings)
         room = 6 if self.mirror.hasMouseTracking() else 2  # for the mouse to work in
-        self._body = fill(QHBoxLayout(), (self._live, room), (self._pages, 3))
+        self._body = hbox((self._live, room), (self._pages, 3))
 
-        self.answer = wrapping()
-        giving = self._button_row(_REWARDS | (_RECENTRING if self._uses_eye else {}))
-        rows = giving, self._button_row(_RUNNING)
-        self._controls = fill(QHBoxLayout(), *((row, row.count()) for row in rows))
+        self.answer = Label(wraps=True)
+        giving = self._buttons(_REWARDS | (_RECENTRING if self._uses_eye else {}))
+        running = self._buttons(_RUNNING)
+        self._controls = hbox((hbox(*giving), len(giving)), (hbox(*running), len(running)))
         self._name_button("r", f"Reward {setup.subject}")
         self.buttons["r"].setObjectName("reward")
         self.buttons["r"].setStyleSheet(f"border: 2px solid {self._colour}")
-
-        whole = QVBoxLayout(self)
-        # Whatever is to be shown, the window must not grow onto the animal's monitor.
-        whole.setSizeConstraint(QVBoxLayout.SizeConstraint.SetNoConstraint)
-        self.setMinimumSize(640, 480)
-        whole.setContentsMargins(10, 8, 10, 8)
-        fill(whole, self._header, self.alarm, self.warning, self.proposal, self.figures)
-        fill(whole, self.stage, (self._body, 1), self.answer, self._controls)
+        top = self._header, self.alarm, self.warning, self.proposal, self.figures, self.stage
+        self.stack(*top, (self._body, 1), self.answer, self._controls)
 
     def _mirror_card(self, setup: Setup) -> Card:
         """With the operator's part in the task. The controller stamps what that sends."""
-        card = Card("", self.mirror)
-        self.status = card.heading
-        self.status.setObjectName("title")
-        card.top.addWidget(self._button("z", "Zoom", "small"))
         if OPERATOR.name in setup.protocol.pointers:
             self.mirror.setMouseTracking(True)
             self.mirror.setCursor(Qt.CursorShape.CrossCursor)
             self.mirror.pointed.connect(lambda x, y: self._send(Position(OPERATOR.name, 0.0, x, y)))
-        task_keys = QGridLayout()
-        for number, (key, meaning) in enumerate(setup.protocol.keys.items()):
+        task_keys = []
+        for key, meaning in setup.protocol.keys.items():
             text = f"{meaning.replace('&', '&&')} [{key.upper()}]"
-            made = button(text, partial(self._send, KeyPress(key, 0.0)), "small")
-            made.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
-            task_keys.addWidget(made, *divmod(number, _KEYS_IN_A_ROW))
-        self._last = label("", "muted", shrinks=True)
-        fill(card.body, task_keys, self._last)
+            task_keys.append(button(text, partial(self._send, KeyPress(key, 0.0)), "small"))
+            task_keys[-1].setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self._last = Label("", "muted", shrinks=True)
+        zoom = self._buttons({"z": "Zoom"}, "small")
+        card = Card("", self.mirror, grid(task_keys, across=3), self._last, tools=zoom)
+        self.status = card.heading
+        self.status.setObjectName("title")
         return card
 
-    def _plots_page(self, setup: Setup) -> QWidget:
+    def _plots_page(self, setup: Setup) -> Panel:
         self.curve = ChoiceCurve()
         self.measures = MeasuresPanel(self.state.tally, setup.protocol.plot_by)
         self.habits = BehaviourPanel()
         self.fits = FitsPanel(self._folder, setup)
-        self.fits.top.addWidget(self._button("h", "Hide fits", "small"))
-        page = QWidget()
-        page.setObjectName("page")
+        self.fits.top.add(*self._buttons({"h": "Hide fits"}, "small"))
+        panels = vbox((self.curve, 5), (self.measures, 5), (self.habits, 4), (self.fits, 6))
+        page = Panel(panels, "page")
         page.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
-        panels = (self.curve, 5), (self.measures, 5), (self.habits, 4), (self.fits, 6)
-        fill(QVBoxLayout(page), *panels, tight=True)
         for panel in (self.curve, self.measures, self.fits):
             panel.setMinimumHeight(168)  # a small window scrolls the plots, and does not crush them
         self.fits.setVisible(bool(setup.protocol.models))
@@ -225,11 +189,9 @@ class Window(QWidget):
         return focused if isinstance(focused, QLineEdit) else None
 
     def keyPressEvent(self, event: QKeyEvent | None) -> None:
-        assert event is not None
-        key, stamp_s = event.text().lower(), event.timestamp() / 1000
-        held = event.isAutoRepeat() or self._keyboard.is_repeat(key, stamp_s)
-        if held or event.modifiers() & _SHORTCUT:
+        if event is None or self.is_held(event) or event.modifiers() & SHORTCUT:
             return
+        key, task_keys = event.text().lower(), self.state.setup.protocol.keys
         if event.key() == Qt.Key.Key_Escape:
             if not self._typing_in():
                 self._pages.setCurrentIndex(0)
@@ -237,19 +199,15 @@ class Window(QWidget):
                 self.settings.drop()
             self.setFocus()
         elif key and key.isprintable() and not self._typing_in():
-            if self._keyboard.is_typing(key, stamp_s, time.monotonic() - self._opened_s):
+            if self.is_typing(event, key in self._keys or key in task_keys):
                 self._tell("Taken as typing, and ignored. For a note, press N first.")
-            elif key in self.state.setup.protocol.keys:
+            elif key in task_keys:
                 self._send(KeyPress(key, 0.0))
             elif key == "h" and self.fits.hidden:
                 self._tell("To see the fits, click Show fits. No key can undo the blinding.")
             else:
                 self._act(key)
         self._refresh_at = 0.0
-
-    def keyReleaseEvent(self, event: QKeyEvent | None) -> None:
-        assert event is not None
-        self._keyboard.release(event.text().lower(), event.timestamp() / 1000)
 
     def _tell(self, text: str) -> None:
         self.state.answer = Line(self._now_s(), text, "warning")
@@ -310,7 +268,7 @@ class Window(QWidget):
                     self._refresh_at = 0.0
                 if self._journal.offset > enough_bytes and time.monotonic() > stop_at:
                     share = self._journal.offset / self._journal.path.stat().st_size
-                    set_text(self.status, f"Catching up: {share:.0%}", theme.AMBER)
+                    self.status.put(f"Catching up: {share:.0%}", theme.AMBER)
                     return
         now_s = self._now_s()
         if state.opening:
@@ -319,7 +277,7 @@ class Window(QWidget):
             state.screen.levels |= latest_levels(self._folder, run, list(state.setup.rig.inputs))
         self.mirror.put(state.screen, now_s)
         text, tone = state.status()
-        set_text(self.status, text, theme.TONES[tone])
+        self.status.put(text, theme.TONES[tone])
         if time.monotonic() >= self._refresh_at:
             self._refresh_at = time.monotonic() + _REFRESH_S
             self._refresh(now_s)
@@ -356,7 +314,7 @@ class Window(QWidget):
             text = f"Click this window to use its keys.   {text}"
         elif self.settings.typed:
             text = f"Edits in Settings are not applied yet.   {text}"
-        set_text(self.answer, text, theme.TONES[answer.tone])
+        self.answer.put(text, theme.TONES[answer.tone])
 
         if self.fits.history.update():
             self._put_fits()

@@ -7,17 +7,15 @@ from pathlib import Path
 
 from PyQt6.QtCore import QUrl
 from PyQt6.QtGui import QDesktopServices
-from PyQt6.QtWidgets import QHBoxLayout, QLabel, QLayout, QLineEdit, QVBoxLayout, QWidget
+from PyQt6.QtWidgets import QLayout, QLineEdit, QWidget
 
 from rig.config.files import protocol_called
-from rig.console.widgets import Card, button, fill, label, set_text, wrapping
+from rig.console.widgets import Card, Label, Panel, button, hbox, vbox
 from rig.start.command import RunningCommand
 from rig.start.lab import AnimalToday, Lab
-from rig.start.panes import Choice, Fields, Findings, Form, Then, on_success
-from rig.start.runner import RECORDS, Runner
+from rig.start.panes import RECORDS, Choice, Fields, Findings, Form, Runner, Then, on_success
 from rig.subjects.registry import wall_clock
 
-_FLUSH_S, _DROP_ML = 10, 0.1
 _SIGNED = ("weigh", "give", "correct")
 DETAILS = {
     "--minimum-ml-per-kg": ("Daily minimum, mL/kg", "From your approved protocol"),
@@ -39,8 +37,8 @@ _CORRECTION = {
 }
 
 
-def _named(text: str, field: QWidget) -> tuple[QLabel, tuple[QWidget, int]]:
-    name = label(text)
+def _named(text: str, field: QWidget) -> tuple[Label, tuple[QWidget, int]]:
+    name = Label(text)
     name.setBuddy(field)
     return name, (field, 1)
 
@@ -49,31 +47,32 @@ def _open_page(page: Path) -> Then:
     return on_success(partial(QDesktopServices.openUrl, QUrl.fromLocalFile(str(page))))
 
 
-class DayPanel(QWidget):
+class DayPanel(Panel):
     """The cards for the morning, for before the session, and for after it."""
 
     def __init__(self, lab: Lab, runner: Runner) -> None:
-        super().__init__()
         self._lab, self._runner = lab, runner
         self._chosen: AnimalToday | None = None
         self._checks: dict[tuple[object, ...], str] = {}
         self.person = QLineEdit(getpass.getuser())
         self.person.setFixedWidth(160)
-        self._name, self._attention = label("", "title", shrinks=True), wrapping()
-        self._summary = wrapping()
+        self._name, self._attention = Label("", "title", shrinks=True), Label(wraps=True)
+        self._summary = Label(wraps=True)
         self._weight, self._top_up = QLineEdit(), QLineEdit()
         self._rig, self._protocol, self._month = Choice(), Choice(), Choice()
         self._protocol.addItems(lab.protocols)
         self._protocol.setPlaceholderText("Choose one")
         self._protocol.setMaxVisibleItems(25)
         self._protocol.setCurrentIndex(-1)
-        for choice in (self._rig, self._protocol):
-            choice.activated.connect(self._show_check)
         today = wall_clock()
         months = (divmod(12 * today.year + today.month - 1 - back, 12) for back in range(24))
         self._month.addItems(f"{year}-{month + 1:02}" for year, month in months)
+        self._flush = partial(self._on_rig, "Flush", "calibrate", "valve", "--flush=10")
+        self._drop = partial(self._on_rig, "Test drop", "calibrate", "valve", "--drop=0.1")
         self._findings = Findings(self._remedies)
-        fill(QVBoxLayout(self), self._morning(), (self._before(), 1), self._after(), tight=True)
+        super().__init__(vbox(self._morning(), (self._before(), 1), self._after()))
+        for choice in (self._rig, self._protocol):
+            choice.activated.connect(self._show_check)
         self.put(None)
 
     def _entry(self, name: str, verb: str, title: str, field: QLineEdit) -> QLayout:
@@ -89,24 +88,19 @@ class DayPanel(QWidget):
                 self._subject(title, verb, "--", typed, then=on_success(clear_if_unchanged))
 
         field.returnPressed.connect(enter)
-        return fill(QHBoxLayout(), *_named(name, field), button("Record", enter))
+        return hbox(*_named(name, field), button("Record", enter))
 
     def _morning(self) -> Card:
-        card = Card("Morning")
         self._weight.setPlaceholderText("As in 8.2, or 350g")
         ledger = button("&Ledger", lambda: self._subject("The ledger", "show"), "small")
         details = partial(self._form, "Change details", "set", DETAILS | _PLACE)
         correct = partial(self._form, "Correct an entry", "correct", _CORRECTION)
-        fill(card.top, ledger, button("Correct", correct, "small"))
-        card.top.addWidget(button("&Details", details, "small"))
+        tools = ledger, button("Correct", correct, "small"), button("&Details", details, "small")
         weight = self._entry("&Weight, kg", "weigh", "A weight", self._weight)
-        fill(card.body, self._name, self._attention, weight)
-        return card
+        return Card("Morning", vbox(self._name, self._attention, weight), tools=tools)
 
     def _before(self) -> Card:
-        card = Card("Before the session")
-        choices = fill(QHBoxLayout(), *_named("R&ig", self._rig))
-        fill(choices, *_named("&Protocol", self._protocol))
+        choices = hbox(*_named("R&ig", self._rig), *_named("&Protocol", self._protocol))
         self._tools = [
             button("&Check", self._check),
             button("&Flush", self._flush),
@@ -116,19 +110,15 @@ class DayPanel(QWidget):
         ]
         self._start = button("&Start the session", self._run, "reward")
         self._resume = button("Res&ume the interrupted one", self._carry_on, "reward")
-        go = fill(QHBoxLayout(), self._resume, self._start)
-        fill(card.body, choices, fill(QHBoxLayout(), *self._tools), (self._findings, 1), go)
-        card.body.setSpacing(6)
-        return card
+        tools, go = hbox(*self._tools), hbox(self._resume, self._start)
+        return Card("Before the session", vbox(choices, tools, (self._findings, 1), go, gap=6))
 
     def _after(self) -> Card:
-        card = Card("After the session")
         row = self._entry("&Top-up given, mL", "give", "A top-up", self._top_up)
         self._pages = button("&Report", self._report), button("Play &back", self._view)
         sheet = button("&Month's sheet", self._sheet)
-        fill(card.body, self._summary, row, fill(QHBoxLayout(), *self._pages, sheet, self._month))
-        card.body.setSpacing(6)
-        return card
+        pages = hbox(*self._pages, sheet, self._month)
+        return Card("After the session", vbox(self._summary, row, pages, gap=6))
 
     def put(self, animal: AnimalToday | None) -> None:
         """Show this animal. What was typed for another is cleared, and its own choices are made."""
@@ -149,7 +139,7 @@ class DayPanel(QWidget):
             file = protocol_called(last.protocol, self._lab.protocols.values()) if last else None
             self._protocol.setCurrentIndex(self._protocol.findText(file.stem) if file else -1)
             self._show_check()
-        set_text(self._attention, animal.attention or "Nothing needs attention.", animal.colour)
+        self._attention.put(animal.attention or "Nothing needs attention.", animal.colour)
         self._summary.setText(animal.last_in_words())
         hint = f"{animal.owed} is owed. " if animal.owed else ""
         self._top_up.setPlaceholderText(f"{hint}For free water, type free")
@@ -216,12 +206,6 @@ class DayPanel(QWidget):
             if line or name == "valve":
                 actions |= {"Flush": self._flush, "Test drop": self._drop}
         return [button(text, partial(action, *line), "small") for text, action in actions.items()]
-
-    def _flush(self, *line: str) -> None:
-        self._on_rig("Flush", "calibrate", "valve", f"--flush={_FLUSH_S}", *line)
-
-    def _drop(self, *line: str) -> None:
-        self._on_rig("Test drop", "calibrate", "valve", f"--drop={_DROP_ML}", *line)
 
     def _calibrate(self, kind: str, *line: str) -> None:
         whose = [f"--subject={self._animal.subject.id}"] if kind == "eye" else []

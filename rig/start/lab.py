@@ -65,7 +65,7 @@ def _home(rig: RigFile) -> Path:
     return rig.data / (registry.SIMULATED if rig.bench else registry.REAL)
 
 
-@dataclass(frozen=True)
+@dataclass
 class AnimalToday:
     """An animal as it was last read. The defaults are for one whose records cannot be read."""
 
@@ -114,17 +114,13 @@ def read_animal(subject: Subject, before: AnimalToday | None) -> AnimalToday:
     weight = f"{day.weight_kg:g}" if day.weight_kg else "?"
     fluid = ["at work", ""] if at_work else [f"{day.total_ml:.2f}", owed]
     stage = stage or (last and (last.stage or last.protocol)) or ""
-    topics = ", ".join(dict.fromkeys(each.topic for each in found))
-    colour = theme.AMBER if found else theme.GREEN
-    return AnimalToday(
-        subject,
-        stamp,
-        at_work,
-        cells=[name, weight, *fluid, stage, topics],
-        attention=" ".join(each.text for each in found),
-        colour=theme.RED if day.too_light else colour,
-        owed=owed if day.owed_ml and not at_work else "",
-        last=last,
-        last_folder=history.folder(last) if last else None,
-        unfinished=history.resumable,
-    )
+    cells = [name, weight, *fluid, stage, ", ".join(dict.fromkeys(each.topic for each in found))]
+    animal = AnimalToday(subject, stamp, at_work, cells, " ".join(each.text for each in found))
+    if not day.too_light:
+        animal.colour = theme.AMBER if found else theme.GREEN
+    if day.owed_ml and not at_work:
+        animal.owed = owed
+    if last:
+        animal.last, animal.last_folder = last, history.folder(last)
+    animal.unfinished = history.resumable
+    return animal

@@ -1,33 +1,25 @@
-"""The start window's parts: a command's output, a booth's tile, the check's findings, a form."""
+"""The start window's parts: commands' output, a booth's tile, the check's findings, a form."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import chain, count
 from pathlib import Path
 
+from PyQt6 import QtWidgets
 from PyQt6.QtCore import Qt
 from PyQt6.QtGui import QFontDatabase, QKeyEvent, QWheelEvent
-from PyQt6.QtWidgets import (
-    QComboBox,
-    QDialog,
-    QDialogButtonBox,
-    QFormLayout,
-    QHBoxLayout,
-    QLineEdit,
-    QPlainTextEdit,
-    QScrollArea,
-    QVBoxLayout,
-    QWidget,
-)
+from PyQt6.QtWidgets import QDialogButtonBox, QLineEdit, QWidget
 
 from rig.console import theme
-from rig.console.widgets import Banner, Card, Tile, button, fill, label, set_text, wrapping
+from rig.console.widgets import Banner, Card, Label, Panel, Scroller, Tile, button, hbox, vbox
 from rig.runtime.console_link import OPEN_REQUEST
 from rig.start.command import RunningCommand
 from rig.watch.sessions import FollowedSession
 from rig.workflows.calibration.prompts import PRESS_ENTER, WAITING, YES_OR_NO
 
+RECORDS = "Animals' records"
 _FOR_A_TERMINAL = re.compile(
     rf"(?m:^.*{WAITING}\Z)|[\a{WAITING}]|\[y/N\] |(?m:^choicerig: )"
     r"|\nOnce it is given:\n.*| Ctrl-C stops it\.| (If it is right, add|Add) --yes[^.]*\."
@@ -40,7 +32,7 @@ Then = Callable[[RunningCommand], object]
 _COLOURS = {"ok": theme.GREEN, "warning": theme.AMBER, "FAILED": theme.RED}
 
 
-class Choice(QComboBox):
+class Choice(QtWidgets.QComboBox):
     """A choice that changes only in its open list, and never by a stray key or the wheel."""
 
     def keyPressEvent(self, event: QKeyEvent | None) -> None:
@@ -57,8 +49,7 @@ class CommandPane(Card):
     """Runs one command at a time, shows what it prints, and puts its questions."""
 
     def __init__(self, hint: str) -> None:
-        self._text = QPlainTextEdit()
-        super().__init__("", self._text)
+        self._text = QtWidgets.QPlainTextEdit()
         self._text.setReadOnly(True)
         self._text.setPlaceholderText(hint)
         if bar := self._text.verticalScrollBar():
@@ -69,7 +60,6 @@ class CommandPane(Card):
         self._title = self._shown = ""
         self._stop = button("Stop", self.stop, "small")
         self._stop.hide()
-        self.top.addWidget(self._stop)
         self._typed = QLineEdit()
         self._typed.setFixedWidth(110)
         self._continue = button("C&ontinue", lambda: self._answer(self._typed.text()))
@@ -77,7 +67,7 @@ class CommandPane(Card):
         self._yes = button("&Yes", partial(self._answer, "yes"))
         self._no = button("&No", partial(self._answer, "no"))
         self._banner = Banner("proposal", self._typed, self._continue, self._yes, self._no)
-        self.body.addWidget(self._banner)
+        super().__init__("", self._text, self._banner, tools=[self._stop])
 
     def start(self, title: str, arguments: Sequence[str], then: Then | None) -> None:
         """Run a command. It has no Stop if it is a session, which is ended from its console."""
@@ -139,18 +129,58 @@ class CommandPane(Card):
             self._ask("")
 
 
+class Runner(QtWidgets.QTabWidget):
+    """Each rig's commands and the records' have a tab, which comes forward when it has news."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.panes = {RECORDS: CommandPane("What each button did, and any question, shows here.")}
+        self.addTab(self.panes[RECORDS], RECORDS)
+
+    def busy(self, tab: str) -> bool:
+        """Whether this tab's command is still running."""
+        return tab in self.panes and self.panes[tab].command is not None
+
+    def run(self, tab: str, title: str, arguments: Sequence[str], then: Then | None = None) -> None:
+        """Start a command, unless the tab is busy. One for the records takes another tab."""
+        if tab == RECORDS:
+            tab = self._tab_for_records(arguments)
+        if tab not in self.panes:
+            self.panes[tab] = CommandPane("")
+            self.addTab(self.panes[tab], tab)
+        self.setCurrentWidget(self.panes[tab])
+        if not self.busy(tab):
+            self.panes[tab].start(title, arguments, then)
+
+    def _tab_for_records(self, arguments: Sequence[str]) -> str:
+        """The tab that already has this command, so that Enter twice enters once, or a free one."""
+        for tab, pane in self.panes.items():
+            if pane.command and pane.command.arguments == arguments:
+                return tab
+        tabs = chain([RECORDS], (f"Records {number}" for number in count(2)))
+        return next(tab for tab in tabs if not self.busy(tab))
+
+    def show_news(self, news: Sequence[CommandPane]) -> None:
+        """Bring forward a pane that has just asked or ended."""
+        for tab, pane in self.panes.items():
+            self.setTabText(self.indexOf(pane), f"{tab}: a question" if pane.question else tab)
+            # An answer that is meant for one booth must never go to another.
+            shown = self.currentWidget()
+            if pane in news and not (isinstance(shown, CommandPane) and shown.question):
+                self.setCurrentWidget(pane)
+
+
 class BoothTile(Tile):
     """Who is at work on a rig, and how far they have got."""
 
     def __init__(self, name: str) -> None:
-        super().__init__(name)
+        self._status = Label(shrinks=True)
+        super().__init__(name, self._status)
         self.folder: Path | None = None
         self._console = button("Console", self._open_console, "small")
         self._console.setShortcut("Alt+K")
         self._console.setToolTip("Open the console again, if it has been closed (Alt+K).")
         self.top.addWidget(self._console)
-        self._status = label("", shrinks=True)
-        self.body.addWidget(self._status)
         self.follow(None, None)
 
     def follow(self, session: FollowedSession | None, pane: CommandPane | None) -> None:
@@ -163,7 +193,7 @@ class BoothTile(Tile):
         elif session and not session.end:
             tile, ml = session.tile(), session.answered.confirmed_ml
             self.put(tile.animal, f"{session.results['completed']} trials, {ml:.2f} mL")
-            set_text(self._status, tile.status, theme.TONES[tile.tone])
+            self._status.put(tile.status, theme.TONES[tile.tone])
         elif pane and pane.command:
             self.put("Busy", pane.heading.text())
         else:
@@ -175,38 +205,32 @@ class BoothTile(Tile):
                 (self.folder / OPEN_REQUEST).touch()
 
 
-class Findings(QScrollArea):
+class Findings(Scroller):
     """What `check` printed, with the worst first. `remedies` gives the buttons for a part."""
 
     def __init__(self, remedies: Callable[[str], Sequence[QWidget]]) -> None:
         super().__init__()
         self._remedies = remedies
-        self.setWidgetResizable(True)
-        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.put("")
 
     def put(self, output: str) -> None:
-        rows = QWidget()
-        rows.setObjectName("rows")
-        column = QVBoxLayout(rows)
-        column.setContentsMargins(0, 0, 6, 0)
+        column = vbox()
         found = _FINDING.findall(output)
         found.sort(key=lambda row: (row[1] != "FAILED", row[1] != "warning"))
         for part, status, text in found:
-            verdict, detail = label(), wrapping("muted")
-            set_text(verdict, f"{part}: {status}", _COLOURS.get(status, theme.TEXT))
-            detail.setText(re.sub(r"(\. Run|, and run) `choicerig [^`]*` on this rig|`", "", text))
-            words = fill(QVBoxLayout(), verdict, detail)
-            words.setSpacing(0)
+            verdict = Label()
+            verdict.put(f"{part}: {status}", _COLOURS.get(status, theme.TEXT))
+            detail = re.sub(r"(\. Run|, and run) `choicerig [^`]*` on this rig|`", "", text)
+            words = vbox(verdict, Label(detail, "muted", wraps=True), gap=0)
             buttons = self._remedies(part) if status in ("FAILED", "warning") else ()
-            column.addLayout(fill(QHBoxLayout(), (words, 1), *buttons))
+            column.add(hbox((words, 1), *buttons))
         if not found:
-            column.addWidget(label("This rig has not been checked for this animal yet.", "muted"))
+            column.add(Label("This rig has not been checked for this animal yet.", "muted"))
         column.addStretch()
-        self.setWidget(rows)
+        self.setWidget(Panel(column, "rows", (0, 0, 6, 0)))
 
 
-class Form(QDialog):
+class Form(QtWidgets.QDialog):
     """Fields for a command's arguments. It stays open until the command has accepted them.
 
     `fields` gives each one a label, and either a hint or choices with the options for each.
@@ -219,7 +243,7 @@ class Form(QDialog):
         self.setMinimumWidth(560)
         self._command = command
         self.lines: dict[str, QLineEdit] = {}
-        rows = QFormLayout(self)
+        rows = QtWidgets.QFormLayout(self)
         for key, (name, hint) in fields.items():
             if isinstance(hint, str):
                 self.lines[key] = QLineEdit()

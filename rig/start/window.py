@@ -6,41 +6,18 @@ from pathlib import Path
 
 from PyQt6.QtCore import QRect, QTimer
 from PyQt6.QtGui import QColor
-from PyQt6.QtWidgets import (
-    QApplication,
-    QGridLayout,
-    QHBoxLayout,
-    QTreeWidget,
-    QTreeWidgetItem,
-    QVBoxLayout,
-    QWidget,
-)
+from PyQt6.QtWidgets import QTreeWidget, QTreeWidgetItem, QWidget
 
 from rig.console import theme
 from rig.console.desktop import FRAME, animals_monitor, as_area, centred, may_share
-from rig.console.widgets import Banner, Card, button, fill, label
+from rig.console.widgets import Banner, Card, Label, button, grid, hbox, vbox
 from rig.start.day import DETAILS, DayPanel
 from rig.start.lab import COLUMNS, AnimalToday, Lab, read_animal
-from rig.start.panes import BoothTile, CommandPane, Fields, Form
-from rig.start.runner import Runner
+from rig.start.panes import BoothTile, CommandPane, Fields, Form, Runner
 from rig.watch.sessions import SessionWatcher
 
 _TICK_MS, _TICKS_PER_READ = 100, 20
 _FIRST_TICKS_MS = 20
-_TILES_ACROSS = 4
-_STYLE = f"""
-QTreeWidget {{ background: {theme.CARD}; border: none; outline: none; }}
-QTreeWidget::item {{ padding: 4px 10px 4px 2px; }}
-QTreeWidget::item:selected {{ background: #14567d; color: white; }}
-QHeaderView::section {{ background: {theme.CARD}; color: {theme.MUTED}; border: none;
-                        border-bottom: 1px solid {theme.EDGE}; padding: 4px 10px 4px 4px; }}
-QTabWidget::pane {{ border: none; }}
-QTabBar::tab {{ color: {theme.MUTED}; padding: 5px 14px; }}
-QTabBar::tab:selected {{ background: {theme.CARD}; color: {theme.TEXT}; }}
-QComboBox {{ padding: 4px; }}
-QComboBox QAbstractItemView {{ background: {theme.RAISED}; }}
-QPushButton#reward:disabled {{ background: {theme.CARD}; }}
-"""
 
 
 class StartWindow(QWidget):
@@ -49,7 +26,6 @@ class StartWindow(QWidget):
     def __init__(self, lab: Lab) -> None:
         super().__init__()
         self.setWindowTitle("choicerig start window")
-        self.setStyleSheet(_STYLE)
         self._lab = lab
         self._reader = ThreadPoolExecutor(1)
         self._read: dict[Path, AnimalToday] = {}
@@ -64,21 +40,15 @@ class StartWindow(QWidget):
         self.table.setHeaderLabels(COLUMNS)
         self.table.setRootIsDecorated(False)
         self.table.currentItemChanged.connect(self._show_chosen)
-        animals = Card("Animals", self.table)
-        animals.top.addWidget(button("&Add an animal", self._add, "small"))
+        animals = Card("Animals", self.table, tools=[button("&Add an animal", self._add, "small")])
         self._tiles = {rig.name: BoothTile(rig.name) for rig in lab.rigs.values()}
-        booths = QGridLayout()
-        for number, tile in enumerate(self._tiles.values()):
-            booths.addWidget(tile, *divmod(number, _TILES_ACROSS))
         self._problems = Banner("warning")
 
         where = str(lab.folder or "The bundled bench: its animals and devices are simulated")
-        top = fill(QHBoxLayout(), label("choicerig", "title"))
-        fill(top, (label(where, "muted", shrinks=True), 1), label("Entered by", "muted"))
-        top.addWidget(self.day.person)
-        left = fill(QVBoxLayout(), (animals, 1), booths, (self.runner, 1))
-        sides = fill(QHBoxLayout(), (left, 3), (self.day, 2))
-        fill(QVBoxLayout(self), top, self._problems, (sides, 1))
+        top = hbox(Label("choicerig", "title"), (Label(where, "muted", shrinks=True), 1))
+        top.add(Label("Entered by", "muted"), self.day.person)
+        left = vbox((animals, 1), grid(self._tiles.values(), across=4), (self.runner, 1))
+        self.setLayout(vbox(top, self._problems, (hbox((left, 3), (self.day, 2)), 1)))
         self.table.setFocus()
         self._reading = self._reader.submit(self._read_files)
         self._timer = QTimer(self)
@@ -154,8 +124,7 @@ def open_window(lab: Lab) -> None:
     """Show the window, off every animal's monitor if there is another, until it is closed."""
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Qt's loop would not notice Python's handler
     animals = [animals_monitor(rig) for rig in lab.rigs.values() if not may_share(rig)]
-    app = QApplication(["choicerig"])
-    theme.apply(app)
+    app = theme.application()
     screens = [as_area(screen.availableGeometry()) for screen in app.screens()]
     free = [each for each in screens if not any(map(each.overlaps, filter(None, animals)))]
     window = StartWindow(lab)

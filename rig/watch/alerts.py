@@ -49,13 +49,9 @@ class Alerts:
     def send_due(self) -> None:
         """Try each new message, and each failed one that has waited long enough."""
         for message in [each for each in self._unsent if each.due_s <= time.monotonic()]:
-            message.waiting = [
-                service
-                for service in message.waiting
-                if not apprise.Apprise(service).notify(
-                    message.text, "choicerig", body_format="text"
-                )
-            ]
+            for service in list(message.waiting):
+                if apprise.Apprise(service).notify(message.text, "choicerig", body_format="text"):
+                    message.waiting.remove(service)
             message.due_s = time.monotonic() + RETRY_S * 2 ** min(message.tries, 4)
             message.tries += 1
             if not message.waiting:

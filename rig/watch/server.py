@@ -59,11 +59,9 @@ def make_app(data: Path, view: LiveView, token: str) -> WSGIApplication:
     def colony() -> str:
         from rig.report.colony import colony_page
 
-        def link(subject: registry.Subject) -> str:
-            return quote("/".join(subject.folder.parts[-2:]))
-
         with drawing:
-            return colony_page(data, registry.colony(data, read_only=True), link)
+            animals = registry.colony(data, read_only=True)
+            return colony_page(data, animals, lambda each: quote("/".join(each.folder.parts[-2:])))
 
     @app.get(f"/<any({registry.REAL}, {registry.SIMULATED}):kind>/<name>")
     def animal(kind: str, name: str) -> str:

@@ -50,8 +50,7 @@ class FollowedSession(SessionState):
         self.dead = False
         self._heard_s = time.monotonic() - silent_s
         self._reader = JournalReader(folder, journal.decode, _FOLLOWED)
-        self._alarm_events: list[ev.Event] = []
-        self._alarms: dict[str, str] = {}
+        self._alarms = Alarms(folder)
         self._standing_since: dict[str, float] = {}
         self._last_trial_s: float | None = None
         self._note = ""
@@ -59,17 +58,14 @@ class FollowedSession(SessionState):
 
     def take(self, event: ev.Event) -> None:
         super().take(event)
+        self._alarms.take(event)
         match event:
             case ev.TrialEnd(result="completed"):
                 self._last_trial_s = event.t
-                if self._alarm_events and not isinstance(self._alarm_events[-1], ev.TrialEnd):
-                    self._alarm_events.append(event)
             case ev.Command(action="note"):
                 self._note = str(event.value)
             case ev.Alarm(kind="paused"):
                 self._own_pause = event.detail
-        if isinstance(event, ev.Alarm | ev.DeviceBack | ev.Resumed):
-            self._alarm_events.append(event)
         if not self.paused:
             self._own_pause = ""
 
@@ -84,18 +80,16 @@ class FollowedSession(SessionState):
             self.beat = beat
             self._heard_s = now_s
         self.dead = not self.end and now_s - self._heard_s > heartbeat.SILENT_S
-        self._find_alarms(now_s)
-
-    def _find_alarms(self, now_s: float) -> None:
-        alarms = Alarms(self.folder)  # afresh, for what the operator has marked as seen since
-        for event in self._alarm_events:
-            alarms.take(event)
-        lost = {f"device {device}": text for device, text in alarms.down.items()}
-        unseen = alarms.unseen
-        self._alarms = {k: f"{a.text}. {a.since}" if a.since else a.text for k, a in unseen.items()}
-        self._alarms |= lost
-        standing = [*lost, *(k for k, a in unseen.items() if not a.since and k != "paused")]
+        self._alarms.reread()
+        unseen = self._alarms.unseen
+        standing = [key for key, each in unseen.items() if not each.since and key != "paused"]
+        standing += self._alarms.down
         self._standing_since = {key: self._standing_since.get(key, now_s) for key in standing}
+
+    def _alarm_texts(self) -> dict[str, str]:
+        unseen = self._alarms.unseen
+        texts = {k: f"{a.text}. {a.since}" if a.since else a.text for k, a in unseen.items()}
+        return texts | self._alarms.down
 
     def news(self) -> dict[str, str]:
         """What holds now and deserves a message, each under a key that lasts while it holds."""
@@ -108,7 +102,7 @@ class FollowedSession(SessionState):
             key = f"{'end' if self.end else 'dead'} {run}"
             return {key: f"{who}: {self._status()[0]}. {so_far}."}
         found = {
-            key: f"{who} has had an alarm for a minute. {self._alarms[key]}"
+            key: f"{who} has had an alarm for a minute. {self._alarm_texts()[key]}"
             for key, since_s in self._standing_since.items()
             if time.monotonic() - since_s >= ALARM_S
         }
@@ -145,7 +139,7 @@ class FollowedSession(SessionState):
             " · ".join(each for each in about if each),
             *self._status(),
             figures,
-            [*self._alarms.values()],
+            [*self._alarm_texts().values()],
             self._note,
         )
 

@@ -37,7 +37,7 @@ from rig.start.window import StartWindow
 app, times = QApplication(["bench"]), []
 data, animals = Path(sys.argv[1]), int(sys.argv[2])
 if animals:
-    theme.apply(app)
+    theme.application()
 window = StartWindow(Lab(None, data)) if animals else QWidget()
 window.show()
 for rows in (min(1, animals), animals):

@@ -80,7 +80,7 @@ class Calibrator:
         self,
         procedure: Procedure,
         show: Callable[[Point | None], None],
-        give: Callable[[], str],
+        give: Callable[[], str | None],
         window: WindowLink | None,
     ) -> None:
         self.procedure, self.window = procedure, window

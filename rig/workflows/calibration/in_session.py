@@ -5,6 +5,7 @@ read back from the session's file, so the threads that decide do nothing extra.
 """
 
 import logging
+from functools import partial
 from pathlib import Path
 
 from hardware.planemap import PlaneMap, Point
@@ -85,16 +86,12 @@ class Recalibration:
         guess = shifted(in_use or PlaneMap(), (0.0, 0.0), offset_deg)
         plan = pointer.eye_plan(self._rig, _OPTIONS, guess)
         window = WindowLink(self._rig, self._title, plan)
-        return Calibrator(Procedure(plan), self._show, self._give, window)
+        give = partial(control.feed, Operator("reward"))  # a refusal comes back as an event
+        return Calibrator(Procedure(plan), self._show, give, window)
 
     def _show(self, place: Point | None) -> None:
         self._target_scene = None
         self._control.feed(CalibrationTarget(place, _OPTIONS.size_deg))
-
-    def _give(self) -> str:
-        """Ask for a reward of the session's size. A refusal comes back as an event."""
-        self._control.feed(Operator("reward"))
-        return ""
 
     def close(self) -> None:
         if self._calibrator and self._calibrator.window:

@@ -7,13 +7,12 @@ from math import dist
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hardware import lsl
 from hardware.errors import DeviceError
 from hardware.joystick import Joystick, JoystickMap
 from hardware.lsl_inputs import LslInputs
-from hardware.planemap import fit_plane
+from hardware.planemap import Point, fit_plane
 from hardware.signals import Link, Reading, Signal
 from hardware.wired import open_device
 from rig.config.rigfile import RigFile
@@ -58,7 +57,7 @@ def calibrate_joystick(rig: RigFile, reach_deg: float) -> Path:
     return CalibrationStore(rig, "joystick").save(calibration, readings)
 
 
-def _levels(uncalibrated: Joystick, heard: deque[Signal]) -> NDArray[np.float64]:
+def _levels(uncalibrated: Joystick, heard: deque[Signal]) -> np.ndarray:
     """Rows of the two axes' levels."""
     samples = (uncalibrated.take(each) for each in heard if isinstance(each, Reading))
     levels = [(each.x_deg, each.y_deg) for each in samples if each]
@@ -69,9 +68,7 @@ def _levels(uncalibrated: Joystick, heard: deque[Signal]) -> NDArray[np.float64]
     return np.array(levels)
 
 
-def _fit(
-    held: list[NDArray[np.float64]], targets: list[tuple[float, float]], reach_deg: float
-) -> JoystickMap:
+def _fit(held: list[np.ndarray], targets: list[Point], reach_deg: float) -> JoystickMap:
     levels = np.array([np.median(each, axis=0) for each in held])
     rest = levels[0]
     plane = fit_plane(levels.tolist(), targets, tangent=False)

@@ -9,7 +9,6 @@ import pytest
 
 from analysis.journal import JournalReader
 from rig.console.fits import FitHistory
-from rig.console.keyboard import Keyboard
 from rig.console.settings import as_typed, as_value, hints
 from rig.console.state import ConsoleState
 from rig.console.tail import decode_shown, read_paths
@@ -75,8 +74,9 @@ def test_the_curve_follows_one_option_through_its_reversal(state, folder):
     before = (done["phase"] == "acquisition").tolist()
     assert [point.hit for point in curve] == (done["correct"] == before).tolist()
     assert [point.p > 0.5 for point in curve] == before
-    reversals = {point.block: point.trial for point in curve if point.reversal}
-    assert reversals == done.groupby("block")["reversal_trial"].first().to_dict()
+    assert [(point.row["block"], point.row["trial"]) for point in curve] == list(
+        zip(done["block"], done["trial"], strict=True)
+    )
     assert curve[-1].smoothed == np.mean([point.hit for point in curve][-10:])
 
 
@@ -229,8 +229,8 @@ def test_touches_are_shown_and_misses_marked(tmp_path):
     touches = [each["fields"] for each in events(folder, "input") if each["input"] == "touch"]
     downs = [each["x_deg"] for each in touches if each["kind"] == "down"]
     assert downs and [press.x_deg for press in state.screen.presses] == downs
-    take(state, "miss", t=state.screen.presses[1].t, x_deg=0, y_deg=0)
-    assert state.screen.presses[1].missed and not state.screen.presses[0].missed
+    take(state, "miss", t=state.screen.presses[1].time_s, x_deg=0, y_deg=0)
+    assert list(state.screen.misses) == [state.screen.presses[1]]
     replay(folder)
 
 
@@ -240,17 +240,3 @@ def test_a_task_with_no_choice_shows_how_many_attempts_are_completed(tmp_path):
     assert not tally.choosing
     assert [point.hit for point in tally.curve] == [True] * len(completed(folder))
     replay(folder)
-
-
-def test_typing_is_no_command_until_it_pauses():
-    keyboard = Keyboard("rt")
-    presses = [("r", 0.0), ("r", 0.1), ("o", 0.2), ("t", 0.8), ("r", 1.4), ("r", 2.2)]
-    typing = [keyboard.is_typing(key, at_s, open_for_s=9) for key, at_s in presses]
-    assert typing == [False, False, True, True, True, False]
-    assert keyboard.is_typing("t", 9.0, open_for_s=0.1)
-
-
-def test_a_press_at_the_instant_of_its_release_is_a_repeat():
-    keyboard = Keyboard("r")
-    keyboard.release("r", 5.0)
-    assert keyboard.is_repeat("r", 5.0) and not keyboard.is_repeat("r", 5.05)

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from types import SimpleNamespace
 
 import pytest
 from PyQt6.QtCore import QPoint, Qt
@@ -10,7 +11,10 @@ from PyQt6.QtTest import QTest
 from PyQt6.QtWidgets import QApplication, QLabel, QListWidget
 
 from hardware.display.pictures import picture
-from rig.console import behaviour, theme, window
+from rig.console import theme, window
+from rig.console.keyed_window import KeyedWindow
+from rig.console.plots import Plot
+from rig.console.widgets import Label
 from rig.replay.exact import replay
 from rig.session import journal, samples
 from rig.session.folder import read_setup
@@ -21,7 +25,7 @@ from tests.helpers.sessions import SHORT, completed, events, virtual
 @pytest.fixture(scope="module")
 def app():
     made = QApplication.instance() or QApplication(["test", "-platform", "offscreen"])
-    theme.apply(made)
+    theme.application()
     return made
 
 
@@ -144,7 +148,11 @@ def test_hidden_fits_stay_hidden_in_a_new_console_and_on_the_next_day(show, cost
     def fits_in_sight(console):
         settle(console)
         words = "intervals" in texts(console) or "estimated" in texts(console)
-        return [words, console.fits.ranking.isVisible(), len(console.curve.estimates.data) > 0]
+        return [
+            words,
+            console.fits.ranking.isVisible(),
+            len(console.curve.estimates.data) > 0,
+        ]
 
     console = show(folder)
     assert all(fits_in_sight(console))
@@ -171,6 +179,12 @@ def test_a_click_on_a_model_plots_its_parameters(show, costa, tmp_path):
         QTest.mouseClick(ranking.viewport(), Qt.MouseButton.LeftButton, pos=place)
         assert ("alpha_pos" in texts(console)) == (name == "FeedbackRL")
         assert ("p_win_stay" in texts(console)) == (name == "WinStayLoseShift")
+
+
+def test_each_reversal_is_drawn_at_its_trial(show, costa):
+    done = completed(costa).reset_index()
+    before = done.index[done.trial == done.reversal_trial]
+    assert len(before) == 3 and list(show(costa).curve._reversals.xData[::2]) == list(before + 0.5)
 
 
 def test_the_aborts_and_the_sides_are_on_show(show, costa, tmp_path):
@@ -312,12 +326,32 @@ def test_the_eye_can_be_calibrated_only_from_a_pause(show, costa, tmp_path):
 
 
 def test_an_axis_label_stays_centred_when_it_gets_longer(app):
-    plot = behaviour.add_plot(surface := behaviour.canvas())
-    surface.show()
+    plot = Plot()
+    plot.show()
     for name in ("block", "speed_deg_s"):
-        behaviour.name_axis(plot, "left", name)
+        plot.name_axis("left", name)
         app.processEvents()
     axis = plot.getAxis("left")
     middle = axis.label.mapToParent(axis.label.boundingRect().center()).y()
     assert middle == pytest.approx(axis.size().height() / 2, abs=1)
-    surface.close()
+    plot.close()
+
+
+def key_event(key, at_s):
+    return SimpleNamespace(key=lambda: key, timestamp=lambda: 1000 * at_s, isAutoRepeat=bool)
+
+
+def test_typing_is_no_command_until_it_pauses(app):
+    keyed = KeyedWindow("", Label(), simulated=False)
+    keyed.stack()
+    assert keyed.is_typing(key_event("t", 9.0), is_command=True)  # it has only just opened
+    keyed._opened_s -= 9
+    presses = [("r", 0.0), ("r", 0.1), ("o", 0.2), ("t", 0.8), ("r", 1.4), ("r", 2.2)]
+    typing = [keyed.is_typing(key_event(key, at_s), key in "rt") for key, at_s in presses]
+    assert typing == [False, False, True, True, True, False]
+
+
+def test_a_press_at_the_instant_of_its_release_is_a_repeat(app):
+    keyed = KeyedWindow("", Label(), simulated=False)
+    keyed.keyReleaseEvent(key_event("r", 5.0))
+    assert keyed.is_held(key_event("r", 5.0)) and not keyed.is_held(key_event("r", 5.05))

@@ -26,7 +26,7 @@ KEY = Qt.Key
 @pytest.fixture(scope="module")
 def app():
     made = QApplication.instance() or QApplication(["test", "-platform", "offscreen"])
-    theme.apply(made)
+    theme.application()
     return made
 
 
