@@ -145,7 +145,10 @@ def fit(
             raise UserError(
                 "--hierarchical samples one model. Give one --model, and no --cells or --at."
             )
-        _fit_hierarchical(source, models[0], search.by, out, settings, **search.effort, **pooling)
+        table = _fit_hierarchical(source, models[0], search.by, settings, search.effort | pooling)
+        output.deliver(table, out, output.posterior_for_reading)
+        if out:
+            print(output.posterior_for_reading(table))
         return
     for name in pooling:
         raise UserError(f"--{name.replace('_', '-')} is for --hierarchical. Add that, or drop it.")
@@ -160,21 +163,15 @@ def fit(
 
 
 def _fit_hierarchical(
-    source: TrialSource,
-    model: str,
-    by: str | None,
-    out: Path | None,
-    options: dict[str, Any],
-    unit: str | None = None,
-    subjects: Path | None = None,
-    **how: Any,
-) -> None:
+    source: TrialSource, model: str, by: str | None, options: dict[str, Any], how: dict[str, Any]
+) -> "pd.DataFrame":
     from analysis.fitting.settings import FitSettings
     from analysis.hierarchical import Posterior, SessionFit, fit_hierarchical, fit_sessions
     from analysis.table.subjects import read_subjects
 
     fitted: Posterior | SessionFit
-    if unit == "session":
+    subjects = how.pop("subjects", None)
+    if how.pop("unit", None) == "session":
         if subjects:
             raise UserError("--unit session compares within each animal. Leave out --subjects.")
         fitted = fit_sessions(source.load(), model, by=by, **options, **how)
@@ -192,9 +189,7 @@ def _fit_hierarchical(
         fitted = fit_hierarchical(trials, model, groups=groups, **options, **how)
     table = fitted.table(FitSettings(**options).for_predicting())
     table.attrs["notes"] = fitted.notes
-    output.deliver(table, out, output.posterior_for_reading)
-    if out:
-        print(output.posterior_for_reading(table))
+    return table
 
 
 def compare(

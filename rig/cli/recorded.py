@@ -12,15 +12,14 @@ _PARTIAL = option("--partial", "Accept a recording of under a quarter of the ses
 
 def replay(session: Session, edits: Edits) -> None:
     """Confirm every decision from the recorded inputs, or try other settings on them."""
-    from rig.replay.exact import replay as confirm
-    from rig.replay.what_if import what_if
+    from rig.replay import exact, what_if
     from rig.session.summary import summarise
 
-    print(confirm(session))
+    print(exact.replay(session))
     if damage := summarise(session).damage:
         raise UserError(f"That is not the session as it was recorded: {damage}. Restore it.")
     if edits:
-        print(*what_if(session, edits), sep="\n")
+        print(*what_if.what_if(session, edits), sep="\n")
 
 
 def view(

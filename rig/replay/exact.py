@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from analysis.journal import JournalReader
 from hardware.signals import Reading
 from rig import events as ev
 from rig.engine.engine import Engine
@@ -101,7 +102,8 @@ def _confirm(folder: Path, setup: Setup) -> str:
     run: _ReplayedRun | None = None
     events = attempts = 0
     opened, closing = False, list[ev.Event]()
-    for number, (line, record) in enumerate(journal.read_lines(folder, ev.Event), 1):
+    lines = zip(journal.read(folder, ev.Event), JournalReader(folder, bytes), strict=False)
+    for number, (record, line) in enumerate(lines, 1):
         mismatch = ""
         if isinstance(record, ev.Opening):
             run, opened, closing = None, True, []

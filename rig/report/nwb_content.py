@@ -72,7 +72,7 @@ def events(session: ExportData) -> dict[str, pd.DataFrame]:
         (t, name, bool(value))
         for number, (name, config) in enumerate(session.setup.rig.inputs.items())
         if not config.analogue
-        for rows in readings.input_chunks(session.folder, session.events(ev.Opening), number)
+        for rows in readings.input_chunks(session.folder, number)
         for t, value in rows.tolist()
     ]
     of_responses = ["t", "wait", "response", "device", "attempt"]
@@ -100,8 +100,7 @@ def series(session: ExportData) -> list[SampledSeries]:
     """Gaze, pupil size, the joystick, stimuli that travelled, and each input that was sampled."""
 
     def joystick() -> Iterator[NDArray[np.float64]]:
-        pieces = readings.row_chunks(session.folder, session.events(ev.Opening))
-        return readings.joystick_chunks(session.setup, pieces)
+        return readings.joystick_chunks(session.setup, readings.row_chunks(session.folder))
 
     described = "The calibrated joystick, x and y, before the task turned or scaled it."
     stick = _from_rows(Series("position", "joystick", described), joystick)
@@ -153,10 +152,9 @@ def _gaze(session: SessionData) -> SampledSeries:
 
 
 def _levels(session: SessionData) -> Iterator[SampledSeries]:
-    runs = session.events(ev.Opening)
     for number, (name, config) in enumerate(session.setup.rig.inputs.items()):
         raw = not config.analogue
         behind = f" Its threshold was {config.threshold}." if raw else ""
         described = f"Every sample of the input {name}, in its own units.{behind}"
-        read = partial(readings.input_chunks, session.folder, runs, number, raw=raw)
+        read = partial(readings.input_chunks, session.folder, number, raw=raw)
         yield _from_rows(Series("input", name, described), read)

@@ -44,11 +44,6 @@ def read(folder: Path, *kinds: type[E]) -> Iterator[E]:
 
     A torn last line is no record.
     """
-    return (event for _, event in read_lines(folder, *kinds))
-
-
-def read_lines(folder: Path, *kinds: type[E]) -> Iterator[tuple[bytes, E]]:
-    """The same as `read`, each with its line."""
     wanted = starts(*kinds)
 
     def refuse(number: int, line: bytes) -> None:
@@ -58,9 +53,9 @@ def read_lines(folder: Path, *kinds: type[E]) -> Iterator[tuple[bytes, E]]:
                 "backup. `choicerig report` and `fit` read what is left of it."
             ) from None
 
-    for line, event in JournalReader(folder, lambda line: (line, decode(line)), wanted, refuse):
+    for event in JournalReader(folder, decode, wanted, refuse):
         assert isinstance(event, kinds)
-        yield line, event
+        yield event
 
 
 def read_intact(

@@ -105,8 +105,7 @@ def write_to(folder: Path, run: int) -> None:
         handler.flush()
         if faulthandler.is_enabled():
             handler.cleanup.callback(faulthandler.enable, 2)
-        else:
-            handler.cleanup.callback(faulthandler.disable)
+        handler.cleanup.callback(faulthandler.disable)
         faulthandler.enable(file)
         writer = threading.Thread(target=keep_writing, name="log", daemon=True)
         writer.start()

@@ -24,31 +24,27 @@ def as_rows(stored: NDArray[np.void]) -> NDArray[np.float64]:
 
 def read_inputs(folder: Path, setup: Setup, *, raw: bool = False) -> dict[str, NDArray[np.float64]]:
     """Each input's rows of time and value, as judged. With `raw`, the levels behind a threshold."""
-    runs = list(journal.read_intact(folder, ev.Opening))
     return {
-        name: np.concatenate([np.zeros((0, 2)), *input_chunks(folder, runs, number, raw=raw)])
+        name: np.concatenate([np.zeros((0, 2)), *input_chunks(folder, number, raw=raw)])
         for number, name in enumerate(setup.rig.inputs)
     }
 
 
-def input_chunks(
-    folder: Path, runs: Iterable[ev.Opening], number: int, *, raw: bool = False
-) -> Iterator[NDArray[np.float64]]:
+def input_chunks(folder: Path, number: int, *, raw: bool = False) -> Iterator[NDArray[np.float64]]:
     """`read_inputs` for one input, in pieces of a bounded size."""
-    for rows in row_chunks(folder, runs):
+    for rows in row_chunks(folder):
         yield rows[((rows[:, 4] == UNJUDGED) == raw) & (rows[:, 2] == number)][:, [0, 3]]
 
 
-def row_chunks(folder: Path, runs: Iterable[ev.Opening]) -> Iterator[NDArray[np.float64]]:
-    """All the readings of some runs, `as_rows`, in pieces of a bounded size."""
-    for each in runs:
+def row_chunks(folder: Path) -> Iterator[NDArray[np.float64]]:
+    """All the readings of a session, `as_rows`, in pieces of a bounded size."""
+    for each in journal.read_intact(folder, ev.Opening):
         yield from map(as_rows, samples.chunks(samples.path(folder, "inputs", each.run)))
 
 
 def read_joystick(folder: Path, setup: Setup) -> NDArray[np.float64]:
     """The joystick's rows of time, x and y in degrees, before any task has turned it."""
-    pieces = row_chunks(folder, journal.read_intact(folder, ev.Opening))
-    return np.concatenate([np.zeros((0, 3)), *joystick_chunks(setup, pieces)])
+    return np.concatenate([np.zeros((0, 3)), *joystick_chunks(setup, row_chunks(folder))])
 
 
 def joystick_chunks(

@@ -120,11 +120,11 @@ def _at_fault(folder: Path, session: Summary, task: Task, events: list[ev.Event]
     """
     if session.ended in ("task_error", "display") or session.detail.startswith(BAD_FILE):
         return True
-    if DEAD_END in log.last_run(folder):
-        return True
+    logged = log.last_run(folder)
     names = {task.path.name, *(Path(each).name for each in task.helpers)}
     names |= {name.encode("ascii", "backslashreplace").decode() for name in names}  # in a crash
-    if re.search(rf'[\\/ ]({"|".join(map(re.escape, names))})"?, line \d', log.last_run(folder)):
+    its_line = rf'[\\/ ]({"|".join(map(re.escape, names))})"?, line \d'
+    if DEAD_END in logged or re.search(its_line, logged):
         return True
     progress = [e for e in events if not isinstance(e, ev.TrialEnd) or e.result == "completed"]
     return not session.ended and not (progress and isinstance(progress[-1], ev.TrialEnd))

@@ -23,9 +23,8 @@ from rig.task.files import TaskFiles
 from rig.workflows import changed_files, session_setup
 from rig.workflows.check.tables import check_tables
 from rig.workflows.keep_settings import in_words
-from rig.workflows.run_session import RunOptions, SessionRun
-
-__all__ = ["RunOptions", "resume", "run"]
+from rig.workflows.run_session import RunOptions as RunOptions
+from rig.workflows.run_session import SessionRun
 
 _UNATTENDED = RunOptions()
 _ADDRESSES = ("rig.reward.port", "rig.touch.port", "rig.gaze.source_id", "rig.screen.monitor")

@@ -20,7 +20,7 @@ from rig.errors import UserError
 from rig.simulation.bench import Bench
 from rig.simulation.choice_policy import AnimalSpec
 from rig.subjects import calibration_store, registry
-from rig.workflows.check import animal, devices, records
+from rig.workflows.check import devices, records
 from rig.workflows.check.finding import Finding, passed
 
 _LONGEST_SESSION_S = 4 * 3600
@@ -57,10 +57,10 @@ class RigCheck:
         if subject_id is not None:
             with self._part("animal") as report:
                 subject = (registry.simulated if rig.bench else registry.real)(rig.data, subject_id)
-                report(animal.welfare(subject))
+                report(records.welfare(subject))
         if subject:
             with self._part("protocol") as report:
-                report(animal.next_session(rig, subject, protocol))
+                report(records.next_session(rig, subject, protocol))
         for store in calibration_store.stores(rig, subject) if rig.clock == "real" else ():
             with self._part(f"{store.line or store.kind} calibration") as report:
                 if store.kind == "eye" and subject is None:
