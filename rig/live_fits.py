@@ -21,9 +21,7 @@ from hardware.priority import lower_priority
 from rig import events as ev
 from rig.engine.inputs import Fit
 from rig.engine.rows import whole
-from rig.session import journal
-from rig.session.disk import append, open_lines
-from rig.session.progress import read_fit_rows
+from rig.session import disk, journal, progress
 from rig.session.table import as_line, read_rows
 
 NAME = "fits.csv"
@@ -132,7 +130,7 @@ class LiveFits:
 
     def catch_up(self, earlier: Sequence[Path], folder: Path) -> None:
         """Queue the fits that a kill lost: from fits.csv, or on their way to the engine."""
-        done = {row.get("block") for row in read_fit_rows(folder / NAME)}
+        done = {row.get("block") for row in progress.read_fit_rows(folder / NAME)}
         ended = [each.block for each in journal.read(folder, ev.BlockEnd)]
         steered = {each.block for each in journal.read(folder, ev.ModelFitted)}
         for block in ended:
@@ -155,9 +153,9 @@ class LiveFits:
         with suppress(OSError):  # a spreadsheet has the file: try again later
             while self._unwritten:
                 path, result = self._unwritten[0]
-                with open_lines(path) as file:
+                with disk.open_lines(path) as file:
                     header = "" if file.seek(0, os.SEEK_END) else result.header
-                    append(file, (header + result.lines).encode())
+                    disk.append(file, (header + result.lines).encode())
                 self._unwritten.popleft()
         return texts
 

@@ -102,8 +102,7 @@ def eye(
     yes: bool = _UNATTENDED,
 ) -> None:
     """Map one animal's gaze to degrees, with rewarded targets or by hand."""
-    from rig.subjects import registry
-    from rig.subjects.ledger import closing_line
+    from rig.subjects import ledger, registry
     from rig.workflows.calibration import pointer
 
     _require(rig, "gaze")
@@ -119,7 +118,7 @@ def eye(
         print(f"Saved {pointer.calibrate_eye(rig, animal, options)}")
     finally:
         if animal.exists:
-            print(closing_line(animal))
+            print(ledger.closing_line(animal))
 
 
 def touch(

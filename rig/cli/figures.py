@@ -1,6 +1,5 @@
 """The commands that write a folder with a page of figures: `describe`, `study` and `plan`."""
 
-import math
 import shlex
 import sys
 from collections.abc import Sequence
@@ -152,6 +151,8 @@ def plan(
     ),
 ) -> None:
     """Simulate a study: its cost to the animals, power, recovery and model confusion."""
+    from pydantic import FiniteFloat, TypeAdapter
+
     from rig.config.protocol import load_protocol
     from rig.config.rigfile import load_rig
     from rig.workflows.planning import experiment
@@ -165,8 +166,9 @@ def plan(
     experiment.refuse_curriculum(loaded)
     path = locate_cohort(cohort, loaded)
     subjects = resized(load_cohort(path, loaded), animals, sessions)
+    finite = TypeAdapter(FiniteFloat).validate_python
     form = "--difference PARAMETER=SHIFT, as in beta=-2.5"
-    if shifts := dict(read_pair(each, form, _finite) for each in difference or ()):
+    if shifts := dict(read_pair(each, form, finite) for each in difference or ()):
         subjects = with_difference(subjects, loaded, shifts)
     design = experiment.design(loaded, tasks, rig, subjects, model or (), seed)
     design.refuse_ineffective(shifts)
@@ -195,12 +197,6 @@ def plan(
             f"To analyse the cohort:\n  choicerig study {loaded.study} "
             f'"{out / TRIALS}.csv" --subjects "{out / SUBJECTS}.csv" --out "{out / "study"}"'
         )
-
-
-def _finite(text: str) -> float:
-    if not math.isfinite(number := float(text)):
-        raise ValueError(text)
-    return number
 
 
 COMMANDS = describe, study, plan

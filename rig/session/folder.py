@@ -9,8 +9,7 @@ from pathlib import Path
 from rig.config.protocol import Tasks
 from rig.engine.setup import FORMAT, Setup
 from rig.errors import UserError
-from rig.session import journal, upgrades
-from rig.session.disk import sync_folder, write_whole
+from rig.session import disk, journal, upgrades
 from rig.session.table import TrialsFile
 from rig.task.loading import Task, load_task
 
@@ -27,10 +26,10 @@ def create(parent: Path, setup: Setup, tasks: Tasks) -> Path:
             _write_task(file, tasks[key])
         (draft / journal.NAME).touch()
         TrialsFile(draft).rebuild()
-        write_whole(draft / SETUP, setup.model_dump_json(indent=1).encode() + b"\n")
+        disk.write_whole(draft / SETUP, setup.model_dump_json(indent=1).encode() + b"\n")
         name = f"{setup.session:04}_{setup.started:%Y-%m-%d}_{setup.protocol.name}"
         folder = draft.rename(parent / name)
-        sync_folder(parent)
+        disk.sync_folder(parent)
         return folder
     finally:
         shutil.rmtree(draft, ignore_errors=True)
@@ -112,7 +111,7 @@ def keep_task(folder: Path, setup: Setup, key: str, task: Task, run: int) -> Pat
     first = _task_files(folder, setup)[key]
     file = first.parent / f"run-{run}" / first.name
     _write_task(file, task)
-    sync_folder(first.parent)
+    disk.sync_folder(first.parent)
     return file
 
 
@@ -124,5 +123,5 @@ def _write_task(file: Path, task: Task) -> None:
     for name, source in task.helpers.items():
         helper = helpers_folder(file) / name
         helper.parent.mkdir(parents=True, exist_ok=True)
-        write_whole(helper, source)
-    write_whole(file, task.source)
+        disk.write_whole(helper, source)
+    disk.write_whole(file, task.source)

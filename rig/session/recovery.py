@@ -6,8 +6,7 @@ from pathlib import Path
 
 from rig import events as ev
 from rig.engine import rows
-from rig.session import journal, marks, summary, table
-from rig.session.disk import append, open_lines, write_whole
+from rig.session import disk, journal, marks, summary, table
 from rig.session.measures import all_columns
 
 _INTERRUPTED = "the session was interrupted"
@@ -36,15 +35,16 @@ def recover(folder: Path, found: summary.Summary | None = None) -> summary.Summa
         return found
     # The engine closes every attempt and reward before it ends a session.
     records = [] if found.ended else closing_records(journal.read(folder, ev.Event))
-    with open_lines(folder / journal.NAME) as file:
-        append(file, b"".join(journal.encode(record) + b"\n" for record in records))
+    with disk.open_lines(folder / journal.NAME) as file:
+        disk.append(file, b"".join(journal.encode(record) + b"\n" for record in records))
         os.fsync(file.fileno())
         changed = bool(records) or file.seek(0, os.SEEK_END) != found.journal_bytes
     table.TrialsFile(folder).rebuild()
     if marked := marks.read_marks(folder):
-        write_whole(folder / marks.NAME, table.as_csv(all_columns(marked, marks.COLUMNS), marked))
+        columns = all_columns(marked, marks.COLUMNS)
+        disk.write_whole(folder / marks.NAME, table.as_csv(columns, marked))
     found = summary.summarise(folder) if changed else found
-    write_whole(folder / summary.NAME, found.model_dump_json(indent=1).encode() + b"\n")
+    disk.write_whole(folder / summary.NAME, found.model_dump_json(indent=1).encode() + b"\n")
     return found
 
 

@@ -14,8 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rig import events as ev
-from rig.session import journal
-from rig.session.disk import append, sync_folder
+from rig.session import disk, journal
 
 TOUCH_CHANNELS = ("raw_x", "raw_y", "kind")
 TOUCH_KINDS = ("down", "move", "up")
@@ -43,7 +42,7 @@ class SampleFile:
         self._flush_at = 0.0
         self.file = FileIO(file, "w")
         self.count = 0
-        sync_folder(file.parent)
+        disk.sync_folder(file.parent)
 
     def add(self, t: float, at: float, x: float, y: float, raw: Sequence[float]) -> tuple[Any, ...]:
         """Keep a sample. Returns x and y as stored, so that replay judges the very same values."""
@@ -72,7 +71,7 @@ class SampleFile:
         if self._waiting:
             waiting = self._waiting
             self._waiting = bytearray()
-            append(self.file, waiting)
+            disk.append(self.file, waiting)
 
 
 def mapped(file: Path) -> NDArray[np.void]:

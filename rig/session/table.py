@@ -10,9 +10,7 @@ from pathlib import Path
 from analysis.spreadsheet import as_text, as_typed
 from rig.engine.rows import COLUMNS
 from rig.events import Row, TrialEnd
-from rig.session import journal
-from rig.session.disk import write_whole
-from rig.session.measures import all_columns
+from rig.session import disk, journal, measures
 
 NAME = "trials.csv"
 
@@ -78,13 +76,13 @@ class TrialsFile:
     def rebuild(self) -> None:
         """Write the whole file from the journal. Raises OSError if it has to wait."""
         rows = list(read_rows(self._folder))
-        columns = all_columns(rows)
+        columns = measures.all_columns(rows)
         if self._path.exists():
             self._path.open("ab").close()  # replacing it would get round a lock
             if not self._as_we_left_it() and self._edited(columns, rows):
                 count = len(list(self._folder.glob("trials.edited-*.csv")))
                 shutil.copy(self._path, self._folder / f"trials.edited-{count + 1}.csv")
-        write_whole(self._path, as_csv(columns, rows))
+        disk.write_whole(self._path, as_csv(columns, rows))
         self._columns = columns
         self._attempt = rows[-1]["attempt"] if rows else 0
         self._size = self._path.stat().st_size

@@ -10,7 +10,7 @@ from random import Random
 from analysis.agent import RunningModel
 from hardware.joystick import JoystickConfig, JoystickMap
 from hardware.pointers import PointerName
-from rig.config.animal import AnimalConfig
+from rig.config.protocol import AnimalConfig
 from rig.engine.rows import option_columns
 from rig.engine.setup import Setup
 from rig.events import Row

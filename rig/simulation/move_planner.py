@@ -5,7 +5,7 @@ from math import cos, exp, hypot, inf, log, sin, tau
 from random import Random
 
 from hardware.scene import Stimulus
-from rig.config.animal import AnimalConfig
+from rig.config.protocol import AnimalConfig
 from rig.events import Condition, Point
 from rig.simulation.body import STICK_STEP_S, Body, Move
 

@@ -127,7 +127,7 @@ def _damage_warnings(history: History) -> Iterator[DamageWarning]:
     if unknown := set(range(1, history.last_number + 1)) - {each.session for each in sessions}:
         yield DamageWarning(
             f"The ledger lacks {subject.id}'s session{'s' if len(unknown) > 1 else ''} "
-            f"{number_spans(sorted(unknown))}, neither here nor on record. Copy what is archived "
+            f"{in_spans(sorted(unknown))}, neither here nor on record. Copy what is archived "
             f"back into {subject.folder} and run `choicerig subject show`; it can then go again."
         )
     for session in (each for each in sessions if each.damage or each.partial):
@@ -147,13 +147,10 @@ def _damage_warnings(history: History) -> Iterator[DamageWarning]:
             yield DamageWarning(text, other)
 
 
-def number_spans(numbers: list[int]) -> str:
-    """Rising numbers in short, as in 1-4, 7."""
-    return ", ".join(str(a) if a == b else f"{a}-{b}" for a, b in spans(numbers, 1))
-
-
-def spans(rising: list[Any], step: int | timedelta) -> Iterator[tuple[Any, Any]]:
-    """The first and the last of each run of consecutive numbers or dates."""
+def in_spans(rising: list[Any], step: int | timedelta = 1, to: str = "-") -> str:
+    """Rising numbers or dates in short, as in 1-4, 7."""
     present = set(rising)
     firsts = [each for each in rising if each - step not in present]
-    return zip(firsts, [each for each in rising if each + step not in present], strict=True)
+    lasts = [each for each in rising if each + step not in present]
+    spans = zip(firsts, lasts, strict=True)
+    return ", ".join(str(a) if a == b else f"{a}{to}{b}" for a, b in spans)

@@ -8,7 +8,7 @@ from rig.errors import UserError
 from rig.session import summary
 from rig.session.folder import sessions_under
 from rig.session.recovery import is_recovered, recover
-from rig.subjects.history import number_spans, read_history
+from rig.subjects.history import in_spans, read_history
 from rig.subjects.registry import Subject
 
 
@@ -29,7 +29,7 @@ def recover_all(folders: Sequence[Path]) -> Iterator[str]:
         gone = [s.session for s in history.sessions if not history.folder(s) and s.id not in found]
         if gone and any(home.is_relative_to(folder) for folder in given):
             yield (
-                f"Archived sessions of {history.subject.id} are left out: {number_spans(gone)}. "
+                f"Archived sessions of {history.subject.id} are left out: {in_spans(gone)}. "
                 "To include them, give their folder as another PATH."
             )
 
@@ -43,9 +43,7 @@ def complete_table(session: Path) -> None:
 
 def _recovered(session: Path) -> bool:
     """Close a session that is outside its animal's folder, if that can be done."""
-    try:
-        with Subject(session.parent).locked(0):
-            recover(session)
-    except (UserError, OSError):
-        return False
-    return True
+    with suppress(UserError, OSError), Subject(session.parent).locked(0):
+        recover(session)
+        return True
+    return False

@@ -13,11 +13,9 @@ import msgspec
 from pydantic import ValidationError
 
 from rig.errors import UserError
-from rig.session import journal, table
-from rig.session.disk import write_whole
+from rig.session import disk, journal, recovery, table
 from rig.session.folder import SETUP, sessions_under, stored_setup
 from rig.session.progress import FITS
-from rig.session.recovery import is_recovered, recover
 from rig.session.summary import Summary, summarise
 from rig.subjects.record_file import SPARE
 from rig.subjects.registry import Subject
@@ -95,7 +93,7 @@ class SessionLog:
                 self._subject.session_log.add(*lines)
             if checks != before and not self._subject.read_only:
                 cache.parent.mkdir(exist_ok=True)
-                write_whole(cache, msgspec.json.encode(checks))
+                disk.write_whole(cache, msgspec.json.encode(checks))
         return {home / name: check for name, check in checks.items()}
 
     def _still_holds(self, check: FolderCheck, folder: Path) -> bool:
@@ -108,12 +106,12 @@ class SessionLog:
         """A folder's session, which is closed if it was killed."""
         stamp = _stamp(folder)
         session = summarise(folder, self.known.values())
-        if not is_recovered(folder, session):
+        if not recovery.is_recovered(folder, session):
             try:
                 with nullcontext() if locked else self._subject.locked(0):
                     if stamp != _stamp(folder):
                         session = summarise(folder, self.known.values())
-                    session, stamp = recover(folder, session), _stamp(folder)
+                    session, stamp = recovery.recover(folder, session), _stamp(folder)
             except (UserError, OSError):  # the journal still gives the right summary
                 stamp = []
         self._refuse_another_animals(session)

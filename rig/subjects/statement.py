@@ -9,10 +9,9 @@ from textwrap import indent
 from analysis.outputs import check_output
 from rig.errors import UserError
 from rig.events import Row
-from rig.session.disk import write_whole
+from rig.session import disk, table
 from rig.session.summary import Summary
-from rig.session.table import as_csv
-from rig.subjects.history import History, spans
+from rig.subjects.history import History, in_spans
 from rig.subjects.ledger import Ledger, LedgerDay, day_of, describe, todays_line
 from rig.subjects.registry import Subject
 
@@ -58,8 +57,8 @@ def statement(ledger: Ledger, days: int) -> Iterator[str]:
         remarks = ", ".join([*day.rigs, *day_flags(day, ledger.today)])
         yield f"{day.when}{''.join(f'{cell:>10}' for cell in cells)}  {remarks}".rstrip()
     if empty := [d.when for d in ledger.days if not d.has_entry and d.when < ledger.today.when]:
-        gaps = (str(a) if a == b else f"{a} to {b}" for a, b in spans(empty, timedelta(days=1)))
-        yield f"Days with no entry for fluid ({len(empty)}): {', '.join(gaps)}"
+        gaps = in_spans(empty, timedelta(days=1), " to ")
+        yield f"Days with no entry for fluid ({len(empty)}): {gaps}"
     if ledger.today.weight_kg is not None and "baseline_weight_kg" not in subject.details():
         yield "No baseline weight is set, so loss counts from the first weighing."
     if entries := list(_entries(subject, shown[0].when)):
@@ -141,7 +140,7 @@ def write_csv(ledgers: Sequence[Ledger], path: Path) -> None:
     check_output(path)
     rows = (row for ledger in ledgers for row in _rows(ledger))
     try:
-        write_whole(path, BOM_UTF8 + as_csv(_COLUMNS, rows))  # or Excel garbles accents
+        disk.write_whole(path, BOM_UTF8 + table.as_csv(_COLUMNS, rows))  # or Excel garbles accents
     except (OSError, ValueError) as error:
         raise UserError(
             f"Cannot write {path}: {getattr(error, 'strerror', 'it is a folder')}. Choose another "

@@ -12,12 +12,10 @@ from analysis.alignment.matching import PulsesNotFoundError, refuse_too_few
 from analysis.alignment.recordings import read_parts
 from analysis.alignment.stretches import CODES
 from rig import events as ev
-from rig.session import journal, marks
-from rig.session.disk import write_whole
+from rig.session import disk, journal, marks, table
 from rig.session.folder import read_setup
 from rig.session.measures import all_columns
 from rig.session.state import ROW_EVENTS, StoredSession
-from rig.session.table import as_csv
 
 
 def align_session(
@@ -67,7 +65,7 @@ def write_aligned(folder: Path, alignment: Alignment, out: Path) -> list[str]:
             row[name] = None if math.isnan(time_s) else time_s
     for row, ends in zip(rows, covered.tolist(), strict=True):
         row["in_recording"] = all(ends)
-    write_whole(out, as_csv([*columns, "in_recording"], rows))
+    disk.write_whole(out, table.as_csv([*columns, "in_recording"], rows))
     said = [f"On the recorder's clock: {', '.join(times)}."]
     if others:
         said.append(
@@ -88,5 +86,5 @@ def write_aligned_marks(folder: Path, alignment: Alignment, out: Path) -> str:
     moved, covered = alignment.to_recorder(times_s).round(6), alignment.covers(times_s)
     for row, time_s, within in zip(rows, moved.tolist(), covered.tolist(), strict=True):
         row.update(time_s=None if math.isnan(time_s) else time_s, in_recording=within)
-    write_whole(out, as_csv(all_columns(rows, marks.COLUMNS), rows))
+    disk.write_whole(out, table.as_csv(all_columns(rows, marks.COLUMNS), rows))
     return f"Wrote {len(rows):,} marks to {out}."

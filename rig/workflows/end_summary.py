@@ -7,9 +7,8 @@ from analysis.labels import counted
 from rig.session.folder import read_setup
 from rig.session.recovery import is_recovered
 from rig.session.summary import summarise
-from rig.subjects.ledger import closing_line
+from rig.subjects import ledger, statement
 from rig.subjects.registry import Subject
-from rig.subjects.statement import proposal
 from rig.workflows.run_session import stopped
 
 
@@ -32,7 +31,7 @@ def print_summary(folder: Path, *, top_up: bool = True) -> None:
             f"Timing was {'OUT OF' if complaints else 'within'} tolerance.", *complaints, sep="\n  "
         )
     if summary.proposal:
-        print(proposal(Subject(folder.parent), summary))
+        print(statement.proposal(Subject(folder.parent), summary))
     if summary.finished and summary.detail:
         print(f"Ended early: {summary.detail}")
     print(f"Saved in {folder}")
@@ -43,7 +42,7 @@ def print_summary(folder: Path, *, top_up: bool = True) -> None:
             f'  choicerig report "{folder}"'
         )
     if top_up:
-        print(closing_line(Subject(folder.parent)), flush=True)
+        print(ledger.closing_line(Subject(folder.parent)), flush=True)
     try:
         print(f"Report: {write_report(folder)}")
     except (OSError, InputError) as error:

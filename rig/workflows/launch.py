@@ -15,14 +15,12 @@ from rig.session import folder as session_folder
 from rig.session import log
 from rig.session.kept_files import KeptFiles
 from rig.session.summary import Summary, design
-from rig.subjects import other_data_folders, registry
-from rig.subjects.history import History, number_spans, read_history
-from rig.subjects.ledger import recent_warnings
+from rig.subjects import ledger, other_data_folders, registry
+from rig.subjects.history import History, in_spans, read_history
 from rig.subjects.registry import Subject, wall_clock
 from rig.task.files import TaskFiles
-from rig.workflows import changed_files, session_setup
+from rig.workflows import changed_files, keep_settings, session_setup
 from rig.workflows.check.tables import check_tables
-from rig.workflows.keep_settings import in_words
 from rig.workflows.run_session import RunOptions as RunOptions
 from rig.workflows.run_session import SessionRun
 
@@ -49,7 +47,7 @@ def run(
         files = TaskFiles(protocol.folder)
         setup = session_setup.next_setup(protocol, tasks, rig, history, files, seed)
         if kept:
-            departure = f"settings were kept for this animal: {in_words(kept)}"
+            departure = f"settings were kept for this animal: {keep_settings.in_words(kept)}"
             setup = setup.model_copy(update={"departures": (*setup.departures, departure)})
         for name in sorted(rig.inputs.keys() - setup.rig.inputs.keys()):
             log.tell(f"[inputs.{name}] is not recorded, as the protocol's `inputs` lack it.")
@@ -173,7 +171,7 @@ def _renamed(history: History, protocol: Protocol) -> str:
 
 def _tell_what_is_missing(history: History, setup: Setup) -> None:
     """The damage to the animal's records, and what today's session has to do without."""
-    for text in recent_warnings(history):
+    for text in ledger.recent_warnings(history):
         log.tell(f"Warning: {text}")
     protocol = setup.protocol
     gone = [s.session for s in history.of(protocol.name) if s.damage or not history.folder(s)]
@@ -186,6 +184,6 @@ def _tell_what_is_missing(history: History, setup: Setup) -> None:
     if gone and (users := [user for user, needed in needs.items() if needed]):
         log.tell(
             f"Warning: {' and '.join(users)} will lack trials of archived or damaged sessions: "
-            f"{number_spans(sorted(gone))}. To include them, copy their folders back into "
+            f"{in_spans(sorted(gone))}. To include them, copy their folders back into "
             f"{history.subject.folder}."
         )

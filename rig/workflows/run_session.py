@@ -4,6 +4,7 @@ import signal
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from importlib.metadata import version
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -282,17 +283,13 @@ def _signals() -> Iterator[list[Input]]:
     """Ctrl-C ends the session. Being told to quit, or losing the terminal, interrupts it."""
     signalled: list[Input] = []
 
-    def handle(number: int, frame: object) -> None:
-        name = numbers[number]
+    def handle(name: str, *_: object) -> None:
         signalled.append(Operator("stop") if name == "SIGINT" else Interrupt(f"it received {name}"))
 
-    names = "SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK"
-    numbers = {getattr(signal, name): name for name in names if hasattr(signal, name)}
     treat_closing_as_break()
-    ignored = [number for number in numbers if signal.getsignal(number) == signal.SIG_IGN]
-    before = {number: signal.signal(number, handle) for number in numbers if number not in ignored}
-    try:
+    with ExitStack() as stack:
+        for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK"):
+            number = getattr(signal, name, None)
+            if number and signal.getsignal(number) != signal.SIG_IGN:
+                stack.callback(signal.signal, number, signal.signal(number, partial(handle, name)))
         yield signalled
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)

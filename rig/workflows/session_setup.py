@@ -73,6 +73,7 @@ def new_setup(
     """The setup of an animal with no history."""
     rig = rig_for_protocol(rig, protocol)
     calibrations = calibrations or Calibrations()
+    dosings = {k: dosing(line, value(calibrations.of_line(k)), k) for k, line in rig.lines.items()}
     return Setup(
         subject=subject_id,
         session=1,
@@ -86,10 +87,8 @@ def new_setup(
         departures=tuple(departures(protocol)),
         paper_task=paper_task(protocol),
         calibrations=calibrations,
-        dosing=dosing(rig.reward, value(calibrations.valve)),
-        lines={
-            k: dosing(line, value(calibrations.of_line(k)), k) for k, line in rig.rewards.items()
-        },
+        dosing=dosings.pop(None),
+        lines=dosings,
         software={name: version(name) for name in _SOFTWARE}
         | {"python": platform.python_version(), "system": platform.platform()},
     )

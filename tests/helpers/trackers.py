@@ -5,7 +5,7 @@ from statistics import fmean
 
 from hardware.planemap import PlaneMap
 from hardware.scene import Stimulus
-from rig.config.animal import AnimalConfig
+from rig.config.protocol import AnimalConfig
 from rig.simulation.animal import Animal
 from rig.simulation.choice_policy import AnimalSpec
 from rig.workflows.calibration.points import grid

@@ -12,8 +12,8 @@ from hardware.planemap import PlaneMap, Point, manual_plane
 from hardware.reward.dosing import Dosing, dosing
 from hardware.scene import Scene, Stimulus
 from hardware.signals import Delivery, Flip, Link, Signal, Touch
-from rig.config.animal import AnimalConfig
 from rig.config.calibrations import Calibrations, value
+from rig.config.protocol import AnimalConfig
 from rig.config.rigfile import RigFile
 from rig.errors import UserError
 from rig.runtime.devices import Devices, open_devices

@@ -18,8 +18,8 @@ from hardware.reward.dosing import SIMULATED_CURVES, Dosing, ValveCurve, dosing,
 from hardware.reward.line import MAX_FLUSH_S, RewardLine
 from hardware.signals import Delivery, Signal
 from hardware.wired import open_device
-from rig.config.animal import AnimalConfig
 from rig.config.calibrations import value
+from rig.config.protocol import AnimalConfig
 from rig.config.rigfile import RigFile
 from rig.errors import UserError
 from rig.session.disk import write_whole

@@ -14,7 +14,7 @@ from hardware.sound.speaker import open_speaker
 from hardware.touch.driver import open_touch
 from hardware.wired import open_device
 from hardware.wiring import SIMULATED_STREAM
-from rig.config.animal import AnimalConfig
+from rig.config.protocol import AnimalConfig
 from rig.config.rigfile import RigFile
 from rig.errors import UserError
 from rig.simulation.bench import Bench

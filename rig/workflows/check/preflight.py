@@ -6,8 +6,7 @@ Opening the devices has already done their handshakes, and measured the tracker 
 from rig.engine.setup import Setup
 from rig.errors import UserError
 from rig.runtime.devices import Devices
-from rig.subjects.calibration_store import stores
-from rig.subjects.ledger import alerts, read_ledger
+from rig.subjects import calibration_store, ledger
 from rig.subjects.registry import REAL, SIMULATED, named
 from rig.workflows.check import records
 from rig.workflows.check.devices import gaze_bytes_per_s
@@ -23,7 +22,7 @@ def before_session(setup: Setup, devices: Devices | None) -> list[str]:
     settings = setup.protocol.stage(setup.stage).settings
     longest_s = 60 * settings["time_limit_min"]
     findings = [records.disk(rig, gaze_bytes_per_s(gaze) * longest_s if gaze else 0)]
-    warnings = alerts(read_ledger(subject, with_sessions=False))
+    warnings = ledger.alerts(ledger.read_ledger(subject, with_sessions=False))
     for line in (None, *setup.protocol.rewards):
         doses = setup.dosings[line]
         each_ml = settings["reward_ml"] or settings["reward_s"] * setup.dosing.ml_per_s
@@ -32,7 +31,7 @@ def before_session(setup: Setup, devices: Devices | None) -> list[str]:
     if devices:
         calibrations = setup.calibrations
         used = {*setup.protocol.pointers, "valve"}
-        for store in stores(rig, subject):
+        for store in calibration_store.stores(rig, subject):
             kind, line = store.kind, store.line
             record = calibrations.of_line(line) if line else getattr(calibrations, kind)
             if ("gaze" if kind == "eye" else kind) in used:

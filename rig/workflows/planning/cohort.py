@@ -9,9 +9,8 @@ from analysis.errors import InputError
 from analysis.models import Model, resolve_one
 from analysis.models.definition import refuse_unknown_parameters
 from hardware.section import Section
-from rig.config.animal import AnimalConfig
 from rig.config.files import bundled, read_toml, suggest, validate
-from rig.config.protocol import Protocol
+from rig.config.protocol import AnimalConfig, Protocol
 from rig.errors import UserError
 
 Values = dict[str, float]

@@ -11,8 +11,7 @@ import pandas as pd
 from scipy import special
 from scipy.stats import qmc
 
-from rig.config.animal import AnimalConfig
-from rig.config.protocol import Protocol
+from rig.config.protocol import AnimalConfig, Protocol
 from rig.workflows.planning.cohort import Cohort, Group, Values, model_of, traits, typical
 
 # The control monkeys of Costa et al. 2016 differ by 18% to 31% in FeedbackRL's parameters.
