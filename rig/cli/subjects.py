@@ -113,7 +113,12 @@ def set_details(
     """Change an animal's details, phase or training stage."""
     from rig.subjects import entries, statement
 
-    details = entries.set_details(animal, given | {"phase": phase, "stage": stage}, date, confirm)
+    details = entries.read_details(animal, given | {"phase": phase, "stage": stage}, confirm)
+    if not details:
+        raise UserError("Give something to set. `choicerig subject set --help` lists the details.")
+    if date is not None and details.keys() & {"phase", "stage"}:
+        raise UserError("A phase or stage begins with the next session, so leave out --date.")
+    animal.record("set", **details, **entries.dated(date, confirm))
     name = animal.id + (" (simulated)" if animal.simulated else "")
     print(f"Recorded for {name}:", *statement.detail_lines(details) or ["cleared"], sep="\n  ")
     if details.get("phase") not in (None, "", "before_surgery", "after_surgery"):

@@ -27,7 +27,7 @@ def _question(confirm: Confirm, doubt: str) -> None:
         raise UserError(f"{doubt} Nothing was recorded. If it is right, add --yes.")
 
 
-def _dated(text: str | None, confirm: Confirm) -> dict[str, Any]:
+def dated(text: str | None, confirm: Confirm) -> dict[str, Any]:
     """A record's `time`, which is when it happened. On an earlier day that is taken as noon."""
     now = wall_clock()
     day = now.date() if text is None else parsing.past_day(text)
@@ -66,7 +66,7 @@ class EntryForm:
 
     def enter(self, kind: str, text: str | None) -> None:
         """Record a `weigh` or a `give`. A `give` with no amount is a day of free water."""
-        fields: Entry = {"kind": kind} | _dated(self.day, self.confirm)
+        fields: Entry = {"kind": kind} | dated(self.day, self.confirm)
         fields |= {"note": self.note} if self.note else {}
         self.subject.record(**fields, **self._measure(fields, text))
 
@@ -80,7 +80,7 @@ class EntryForm:
         fields: Entry = wrong | {"entered": now, "corrects": number}
         fields |= {"note": self.note} if self.note else {}
         if self.day is not None:
-            fields |= _dated(self.day, self.confirm)
+            fields |= dated(self.day, self.confirm)
         if text is not None:
             fields |= self._measure(fields, text)
         self.subject.record(**fields)
@@ -131,19 +131,6 @@ def read_details(
         "stage": lambda text: _stage(subject, text, confirm),
     }
     return {key: readers[key](text) for key, text in given.items() if text is not None}
-
-
-def set_details(
-    subject: Subject, given: Mapping[str, str | None], day: str | None, confirm: Confirm
-) -> dict[str, Any]:
-    """Record details, in force from `day`, and return them as stored."""
-    details = read_details(subject, given, confirm)
-    if not details:
-        raise UserError("Give something to set. `choicerig subject set --help` lists the details.")
-    if day is not None and details.keys() & {"phase", "stage"}:
-        raise UserError("A phase or stage begins with the next session, so leave out --date.")
-    subject.record("set", **details, **_dated(day, confirm))
-    return details
 
 
 def _minimum(text: str, confirm: Confirm) -> float:

@@ -41,7 +41,7 @@ def replace_unused_files(folder: Path, setup: Setup) -> None:
             case ev.Play():
                 pending.add(event.path)
             case ev.TrialEnd(result="completed"):
-                presented = presented | pending
+                presented |= pending
                 last = number
     if not (changed := files.changed(ignoring=presented)):
         return
