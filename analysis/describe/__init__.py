@@ -22,8 +22,8 @@ def describe(trials: pd.DataFrame, by: str | None = None, lags: int = 5) -> Iter
         trials = trials.assign(subject=trials["subject"] + ", " + trials["protocol"].fillna(""))
     free = trials[trials[option_columns(trials)].notna().sum(axis=1) != 1]
     of_column = f" by {by}" if by else ""
-    yield make_panel("staying", "Staying after reward and after none", lambda: staying(trials))
-    yield make_panel("regression", "Earlier choices and rewards", lambda: weights(trials, lags))
-    yield make_panel("accuracy", f"Accuracy{of_column}", lambda: accuracy(free, by))
-    yield make_panel("reaction-time", f"Reaction time{of_column}", lambda: reaction_time(free, by))
-    yield make_panel("psychometric", "Psychometric curve", lambda: psychometric(free, by))
+    yield make_panel("staying", "Staying after reward and after none", staying, trials)
+    yield make_panel("regression", "Earlier choices and rewards", weights, trials, lags)
+    yield make_panel("accuracy", f"Accuracy{of_column}", accuracy, free, by)
+    yield make_panel("reaction-time", f"Reaction time{of_column}", reaction_time, free, by)
+    yield make_panel("psychometric", "Psychometric curve", psychometric, free, by)

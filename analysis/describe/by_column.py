@@ -9,10 +9,9 @@ from pandas.api.types import is_any_real_numeric_dtype
 
 from analysis.arrays import Floats
 from analysis.describe import intervals
-from analysis.describe.drawing import draw, subject_styles
-from analysis.describe.intervals import ESTIMATE
+from analysis.describe.intervals import ESTIMATE, draw, subject_styles
 from analysis.labels import label_order, short
-from analysis.pages import Content, LeftOut, legend, new_figure, quick_figure
+from analysis.pages import Content, LeftOut, new_figure, quick_figure
 from analysis.psychometric import Curve, fit_curve, refit, wilson
 from analysis.table import cell_values, option_columns
 from analysis.table.headers import header_key, listing
@@ -57,7 +56,6 @@ def _figure(
     figure, (axes,) = (new_figure if labels else quick_figure)(width_in=7, height_in=3.2)
     draw(axes, table, "level", trials, labels, "" if labels else line)
     axes.set(xlabel=short(by or "", 50), ylabel=title, ylim=(-0.04, 1.04) if share else None)
-    legend(figure)
     if by and by not in table:
         table = table.rename(columns={"level": by})
     return figure, table, f"{said} {intervals.explained(trials)}"

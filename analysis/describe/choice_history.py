@@ -12,10 +12,9 @@ from statsmodels.discrete.discrete_model import Logit
 from analysis.arrays import Floats
 from analysis.describe import intervals
 from analysis.describe.by_column import correctness
-from analysis.describe.drawing import draw
-from analysis.describe.intervals import ESTIMATE
+from analysis.describe.intervals import ESTIMATE, draw
 from analysis.models.history import ChoiceHistory, encode
-from analysis.pages import GREY, Content, LeftOut, legend, quick_figure
+from analysis.pages import GREY, Content, LeftOut, quick_figure
 from analysis.psychometric import Z
 from analysis.table.decoding import WITHOUT_CHOICE
 
@@ -57,7 +56,6 @@ def staying(trials: pd.DataFrame) -> Content:
     figure, (axes,) = quick_figure(width_in=5.5, height_in=3)
     draw(axes, table, "after", trials, names)
     axes.set(xlabel="After", ylabel="Stays (share)", ylim=(-0.04, 1.04))
-    legend(figure)
     caption = (
         "The share of choices that repeat the one before, within a block and context. A trial "
         f"counts only if it offers that option beside another. {intervals.explained(trials)}"
@@ -110,7 +108,6 @@ def weights(trials: pd.DataFrame, lags: int) -> Content:
         axes.axhline(0, color=GREY, linewidth=0.5)
         axes.set(title=f"Choices with {name}", xlabel="Trials ago", ylabel="Weight (log odds)")
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    legend(figure)
     caption = (
         f"A logistic regression of each choice on the last {lags} in its block and context. A "
         "weight is what an earlier choice adds to the log odds of choosing that option again."

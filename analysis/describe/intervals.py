@@ -1,19 +1,23 @@
-"""95% intervals that allow for sessions, by leaving out one session at a time (the jackknife)."""
+"""Estimates with 95% intervals that allow for sessions (by the jackknife), and their drawing."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from numpy.typing import NDArray
 from scipy.special import stdtrit
 
 from analysis.arrays import Floats
+from analysis.labels import short
+from analysis.pages import GREY, label_ticks, look
 from analysis.psychometric import Z, wilson
 
 ESTIMATE = ["estimate", "ci95_low", "ci95_high"]
 MEAN = "mean of subjects"
 MOST_GROUPS = 20
+_MOST_NAMED = 6
 
 
 def groups(sessions: Any) -> NDArray[np.intp]:
@@ -77,3 +81,38 @@ def explained(trials: pd.DataFrame) -> str:
     if sessions.min() < 4:
         said += " Two or three sessions make them wide, and with one they hold only for that one."
     return said
+
+
+def subject_styles(trials: pd.DataFrame) -> dict[str, dict[str, Any]]:
+    """Each series' colour, marker and label. Many subjects are all grey, behind their mean."""
+    subjects = trials["subject"].unique()
+    styles = {name: look(i) | {"label": short(name, 40)} for i, name in enumerate(subjects)}
+    if len(subjects) > _MOST_NAMED:
+        styles = {name: {"color": GREY, "alpha": 0.4, "label": "each subject"} for name in subjects}
+    return styles | {MEAN: {"color": "black", "marker": "*", "markersize": 8, "label": MEAN}}
+
+
+def draw(
+    axes: Axes,
+    table: pd.DataFrame,
+    column: str,
+    trials: pd.DataFrame,
+    labels: Sequence[str] = (),
+    line: str = "",
+) -> None:
+    """Draw the estimates along a column of numbers, or of these `labels`, joined by `line`."""
+    x = table[column].map(labels.index) if labels else table[column]
+    series = dict(list(table.assign(x=x).sort_values("x").groupby("subject")))
+    styles = {name: style for name, style in subject_styles(trials).items() if name in series}
+    named = [name for name, style in styles.items() if "marker" in style]
+    step = 0.08 if labels else 0.008 * np.ptp(x)  # so that bars do not hide each other
+    for name, style in styles.items():
+        at, y, low, high = series[name][["x", *ESTIMATE]].to_numpy(float).T
+        if name in named:
+            at = at + step * (named.index(name) - (len(named) - 1) / 2)
+            errors = np.maximum(0, [y - low, high - y])
+            axes.errorbar(at, y, errors, linestyle=line, linewidth=1, zorder=3, **style)
+        else:
+            axes.plot(at, y, f".{line}", linewidth=0.6, **style)
+    if labels:
+        label_ticks(axes, labels)

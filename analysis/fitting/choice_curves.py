@@ -39,13 +39,11 @@ def choice_curves(histories: Iterable[tuple[ChoiceHistory, Floats | None]]) -> p
     for history, chances in histories:
         for name, x, y in _measures(history, chances):
             found.setdefault(name, []).append((x, y))
-    curves = []
+    curves = {}
     for name, parts in found.items():
         x, y = (np.concatenate(each).astype(float) for each in zip(*parts, strict=True))
         last = np.quantile(x, 0.97) if len(x) else 1  # a few long blocks would only add noise
         points = pd.DataFrame({"x": x, "y": y})[x <= last]
         bins = points.groupby((points["x"] - 1) // np.ceil(last / 20))
-        curves.append(
-            bins.agg(x=("x", "mean"), mean=("y", "mean"), sem=("y", "sem")).assign(measure=name)
-        )
-    return pd.concat(curves, ignore_index=True)[["measure", "x", "mean", "sem"]]
+        curves[name] = bins.agg(x=("x", "mean"), mean=("y", "mean"), sem=("y", "sem"))
+    return pd.concat(curves, names=["measure"]).reset_index(level=0).reset_index(drop=True)

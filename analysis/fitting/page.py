@@ -1,8 +1,7 @@
 """The page of `compare`: the ranking, parameters, simulated choices and recovery, for any table."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from importlib.metadata import version
 from itertools import product
 from operator import call
@@ -19,17 +18,8 @@ from analysis.fitting.inputs import encode_for_fit, model_for, split
 from analysis.fitting.settings import FitSettings, Row
 from analysis.fitting.simulation import GroupDesign, reward_chances
 from analysis.models import Model, Names, resolve
-from analysis.pages import (
-    GREY,
-    PALETTE,
-    Content,
-    LeftOut,
-    facets,
-    look,
-    make_panel,
-    new_figure,
-    write_folder,
-)
+from analysis.pages import GREY, PALETTE, Content, LeftOut, facets, look, make_panel, new_figure
+from analysis.pages.page import write_folder
 from analysis.parallel import map_work
 from analysis.table import tidy
 
@@ -38,6 +28,7 @@ _SHOWN = 20
 # Each model plays about this many trials for each purpose, in whole groups.
 _TRIALS, _FEWEST_RUNS, _MOST_RUNS = 40_000, 12, 40
 _LONGEST_RUN = 4000
+_Groups = list[tuple[GroupDesign, dict[str, Row]]]
 _REAL: dict[str, Any] = {"color": "black", "lw": 2.2, "zorder": 3}
 
 
@@ -58,12 +49,14 @@ def write_comparison(
     by_name = {model.name: model for model in resolve(models)}
     best = [by_name[name] for name in ranking["model"][:_BEST]]
     running = {"jobs": jobs, "scheduler": scheduler}
-    page = _ComparisonPanels(trials, fits, ranking, best, options, running)
+    groups = _fitted_groups(trials, fits, best, FitSettings(**options))
+    own = _own_options(options, best[0]) | running
+    parameters = partial(_parameters, trials, fits, best[0], own)
     panels = [
-        make_panel("ranking", "Ranking", page.ranked),
-        make_panel("parameters", f"Parameters of {best[0].name}", page.parameters),
-        make_panel("choices", "Choices, real and simulated", page.choices),
-        make_panel("recovery", "Recovery on this design", page.recovery),
+        make_panel("ranking", "Ranking", _ranking, ranking),
+        make_panel("parameters", f"Parameters of {best[0].name}", parameters),
+        make_panel("choices", "Choices, real and simulated", _choices, groups, best),
+        make_panel("recovery", "Recovery on this design", _recovery, groups, best, running),
     ]
     notes = [*trials.attrs["notes"], *ranking.attrs["notes"], f"choicerig {version('choicerig')}."]
     simulated = "simulated" in trials and trials["simulated"].any()
@@ -73,154 +66,148 @@ def write_comparison(
     )
 
 
-@dataclass
-class _ComparisonPanels:
-    trials: pd.DataFrame
-    fits: pd.DataFrame
-    ranking: pd.DataFrame
-    best: list[Model]
-    options: dict[str, Any]
-    running: dict[str, Any]
+def _fitted_groups(
+    trials: pd.DataFrame, fits: pd.DataFrame, best: list[Model], settings: FitSettings
+) -> _Groups:
+    """Each group on which the best models have fits, and those fits."""
+    history, settings = encode_for_fit(trials, best, settings)
+    chances = reward_chances(trials, history)
+    groups = split(trials, group_columns(fits))[1]
+    scored = [rows for rows in groups if history.scored[rows].any()]
+    own = (fits[fits["model"] == m.name].to_dict("records") for m in best)
+    found = []
+    for rows, *fitted in zip(scored, *own, strict=True):
+        if all(np.isfinite(row["loglik"]) for row in fitted):
+            own_chances = None if chances is None else chances[rows]
+            design = GroupDesign(history[rows], own_chances, settings)
+            found.append((design, {row["model"]: row for row in fitted}))
+    return found
 
-    @cached_property
-    def groups(self) -> list[tuple[GroupDesign, dict[str, Row]]]:
-        """Each group on which the best models have fits, and those fits."""
-        history, settings = encode_for_fit(self.trials, self.best, FitSettings(**self.options))
-        chances = reward_chances(self.trials, history)
-        groups = split(self.trials, group_columns(self.fits))[1]
-        scored = [rows for rows in groups if history.scored[rows].any()]
-        own = (self.fits[self.fits["model"] == m.name].to_dict("records") for m in self.best)
-        found = []
-        for rows, *fitted in zip(scored, *own, strict=True):
-            if all(np.isfinite(row["loglik"]) for row in fitted):
-                own_chances = None if chances is None else chances[rows]
-                design = GroupDesign(history[rows], own_chances, settings)
-                found.append((design, {row["model"]: row for row in fitted}))
-        return found
 
-    def ranked(self) -> Content:
-        table = self.ranking.head(_SHOWN)
-        measures = {"BIC above the best": table["bic"] - table["bic"].min()}
-        if "heldout_loglik" in table:
-            measures["Held-out log-likelihood per trial"] = table["heldout_loglik"]
-        figure, panes = new_figure(len(measures), width_in=5, height_in=0.6 + 0.24 * len(table))
-        for axes, (title, values) in zip(panes, measures.items(), strict=True):
-            axes.plot(values, range(len(table)), linestyle="", **look(0))
-            axes.set(xlabel=title, ylim=(len(table) - 0.5, -0.5))
-            axes.set_yticks(range(len(table)), table["model"])
-            axes.grid(axis="y", color="0.92")
-        caption = (
-            f"{len(self.ranking)} models, of which at most {_SHOWN} are drawn, all on the same "
-            f"{table['n_trials'].iloc[0]:,} trials. A lower BIC is better, and a gap above 10 is "
-            "strong evidence. The ranking says which of these models is best, not that it is good: "
-            "see the simulated choices below."
-        )
-        columns = ["rank", "model", "n_parameters", "loglik", "bic", "share_won", "exceedance"]
-        shown = self.ranking.filter([*columns, "heldout_loglik"]).round({"exceedance": 3})
-        return Content(caption, figure, self.ranking, {"All models": shown})
+def _ranking(ranking: pd.DataFrame) -> Content:
+    table = ranking.head(_SHOWN)
+    measures = {"BIC above the best": table["bic"] - table["bic"].min()}
+    if "heldout_loglik" in table:
+        measures["Held-out log-likelihood per trial"] = table["heldout_loglik"]
+    figure, panes = new_figure(len(measures), width_in=5, height_in=0.6 + 0.24 * len(table))
+    for axes, (title, values) in zip(panes, measures.items(), strict=True):
+        axes.plot(values, range(len(table)), linestyle="", **look(0))
+        axes.set(xlabel=title, ylim=(len(table) - 0.5, -0.5))
+        axes.set_yticks(range(len(table)), table["model"])
+        axes.grid(axis="y", color="0.92")
+    caption = (
+        f"{len(ranking)} models, of which at most {_SHOWN} are drawn, all on the same "
+        f"{table['n_trials'].iloc[0]:,} trials. A lower BIC is better, and a gap above 10 is "
+        "strong evidence. The ranking says which of these models is best, not that it is good: "
+        "see the simulated choices below."
+    )
+    columns = ["rank", "model", "n_parameters", "loglik", "bic", "share_won", "exceedance"]
+    shown = ranking.filter([*columns, "heldout_loglik"]).round({"exceedance": 3})
+    return Content(caption, figure, ranking, {"All models": shown})
 
-    def parameters(self) -> Content:
-        model = self.best[0]
-        by = group_columns(self.fits)
-        options = _own_options(self.options, model)
-        fits = fit(self.trials, model, by=by, intervals=True, **options, **self.running)
-        names = [name for name in fits if f"{name}_low" in fits]
-        if not names:
-            raise LeftOut(f"{model.name} has no free parameters.")
-        labels = fits[by].astype(str).agg(" ".join, axis=1).str[:14] if by else ["all"]
-        figure, panes = new_figure(len(names), columns=4, width_in=2.7, height_in=2.4)
-        for axes, name in zip(panes, names, strict=True):
-            axes.vlines(fits.index, fits[f"{name}_low"], fits[f"{name}_high"], PALETTE[0], lw=0.8)
-            axes.plot(fits[name], linestyle="", markersize=5 if len(fits) < 40 else 2, **look(0))
-            axes.set(title=name, xlim=(-0.6, len(fits) - 0.4))
-            if len(fits) <= 8:
-                axes.set_xticks(fits.index, labels, rotation=40, ha="right")
-            else:
-                axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
-                axes.set_xlabel(f"{', '.join(by)}, in order")
-        flagged = int((fits["flags"] != "").sum())
-        return Content(
-            f"Each {', '.join(by) or 'parameter'}'s estimate, with its 95% interval. "
-            "parameters.csv has the fits of every model.",
-            figure,
-            self.fits,
-            {"Estimates": fits.filter([*by, "n_trials", *names, "p_equal", "flags"])},
-            f"{flagged:,} of {len(fits):,} fits are flagged: see the table." if flagged else "",
-        )
 
-    def choices(self) -> Content:
-        total = sum(len(design.history) for design, _ in self.groups)
-        groups = self.groups[:: -(-total // (4 * _TRIALS))]
-        repeats = range(min(max(_TRIALS // total, 1), _MOST_RUNS))
-        curves = {"Real": choice_curves((design.history, design.chances) for design, _ in groups)}
-        for model in self.best:
-            runs, chances = [], []
-            for (g, (design, fits)), r in product(enumerate(groups), repeats):
-                varied = model_for(model, design.settings, design.history)
-                values = [fits[model.name][name] for name in varied.parameters]
-                runs.append(partial(design.simulate, varied, values, [g, r]))
-                chances.append(design.chances)
-            played = map_work(call, runs, jobs=1, progress=f"Simulating {model.name}")
-            curves[model.name] = choice_curves(zip(played, chances, strict=True))
-        data = pd.concat(curves, names=["source"]).reset_index(level=0)
-        figure, panes = facets(data, "measure")
-        for axes, measure, own in panes:
-            for i, (source, curve) in enumerate(own.groupby("source", sort=False)):
-                style = _REAL if source == "Real" else look(i - 1)
-                axes.plot(curve["x"], curve["mean"], label=source, markersize=3, **style)
-                if source == "Real":
-                    ends = (curve["mean"] + sign * 1.96 * curve["sem"] for sign in (-1, 1))
-                    axes.fill_between(curve["x"], *ends, color="0.85", lw=0)
-            axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
-            axes.set_title(measure)
-            axes.set_xlabel("Trials back" if "Repeat" in measure else "Trial in block")
-        borrowed = groups[0][0].chances is None or any(m.rule.reads_trial for m in self.best)
-        caption = (
-            "Each model chose for itself on the table's own trials, with each group's fitted "
-            "parameters. Where its curve leaves the grey band (95%, counting trials as "
-            "independent), it misses something that the animal does. A choice is a repeat if it is "
-            "the one made so many trials back in the block, and that option is on offer. "
-        )
-        return Content(caption + (_BORROWED if borrowed else _DRAWN), figure, data)
+def _parameters(
+    trials: pd.DataFrame, all_fits: pd.DataFrame, model: Model, options: dict[str, Any]
+) -> Content:
+    by = group_columns(all_fits)
+    fits = fit(trials, model, by=by, intervals=True, **options)
+    names = [name for name in fits if f"{name}_low" in fits]
+    if not names:
+        raise LeftOut(f"{model.name} has no free parameters.")
+    labels = fits[by].astype(str).agg(" ".join, axis=1).str[:14] if by else ["all"]
+    figure, panes = new_figure(len(names), columns=4, width_in=2.7, height_in=2.4)
+    for axes, name in zip(panes, names, strict=True):
+        axes.vlines(fits.index, fits[f"{name}_low"], fits[f"{name}_high"], PALETTE[0], lw=0.8)
+        axes.plot(fits[name], linestyle="", markersize=5 if len(fits) < 40 else 2, **look(0))
+        axes.set(title=name, xlim=(-0.6, len(fits) - 0.4))
+        if len(fits) <= 8:
+            axes.set_xticks(fits.index, labels, rotation=40, ha="right")
+        else:
+            axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+            axes.set_xlabel(f"{', '.join(by)}, in order")
+    flagged = int((fits["flags"] != "").sum())
+    return Content(
+        f"Each {', '.join(by) or 'parameter'}'s estimate, with its 95% interval. "
+        "parameters.csv has the fits of every model.",
+        figure,
+        all_fits,
+        {"Estimates": fits.filter([*by, "n_trials", *names, "p_equal", "flags"])},
+        f"{flagged:,} of {len(fits):,} fits are flagged: see the table." if flagged else "",
+    )
 
-    def recovery(self) -> Content:
-        groups = [(design.shortened(_LONGEST_RUN), fits) for design, fits in self.groups]
-        mean_length = np.mean([len(design.history) for design, _ in groups])
-        count = int(np.clip(_TRIALS / mean_length, _FEWEST_RUNS, _MOST_RUNS))
-        picked = [groups[i * len(groups) // count] for i in range(count)]
-        first = self.best[0]
-        plans = [(first, [first], True)]  # who plays, who is fitted, and whether parameters scatter
-        if len(self.best) > 1:
-            plans += [(model, self.best, False) for model in self.best]
-        runs = [
-            partial(design.recover, player, fits[player.name], fitters, scatters, [p, r])
-            for p, (player, fitters, scatters) in enumerate(plans)
-            for r, (design, fits) in enumerate(picked)
-        ]
-        running = self.running if count * mean_length > _TRIALS / 2 else self.running | {"jobs": 1}
-        results = map_work(call, runs, progress="Recovering", **running)
-        scattered = results[:count]
-        points = [(n, x, rows[0].get(n)) for truth, rows in scattered for n, x in truth.items()]
-        data = pd.DataFrame(points, columns=["parameter", "true", "recovered"])
-        winners = [
-            min(rows, key=lambda row: np.nan_to_num(row["bic"], nan=np.inf))["model"]
-            for _, rows in results[count:]
-        ]
-        names = [model.name for model in self.best]
-        by_player = [winners[i * count : (i + 1) * count] for i in range(len(names))]
-        confusion = pd.DataFrame({"played by": names})
-        for name in names:
-            confusion[name] = [own.count(name) for own in by_player]
-        tables = {f"Which model won by BIC, in {count} runs of each": confusion} if winners else {}
-        caption = (
-            f"{first.name} played {count} groups of this table, with parameters scattered about "
-            "the fitted ones, and was fitted again. A parameter whose points leave the diagonal "
-            "cannot be measured with this design. In the table each model played at its fitted "
-            "parameters: where another wins, this design cannot tell the two apart."
-        )
-        if any(len(design.history) > _LONGEST_RUN for design, _ in self.groups):
-            caption += f" Only a group's first {_LONGEST_RUN:,} trials were played."
-        return Content(caption, _recovery_figure(data) if len(data) else None, data, tables)
+
+def _choices(groups: _Groups, best: list[Model]) -> Content:
+    total = sum(len(design.history) for design, _ in groups)
+    groups = groups[:: -(-total // (4 * _TRIALS))]
+    repeats = range(min(max(_TRIALS // total, 1), _MOST_RUNS))
+    curves = {"Real": choice_curves((design.history, design.chances) for design, _ in groups)}
+    for model in best:
+        runs, chances = [], []
+        for (g, (design, fits)), r in product(enumerate(groups), repeats):
+            varied = model_for(model, design.settings, design.history)
+            values = [fits[model.name][name] for name in varied.parameters]
+            runs.append(partial(design.simulate, varied, values, [g, r]))
+            chances.append(design.chances)
+        played = map_work(call, runs, jobs=1, progress=f"Simulating {model.name}")
+        curves[model.name] = choice_curves(zip(played, chances, strict=True))
+    data = pd.concat(curves, names=["source"]).reset_index(level=0)
+    figure, panes = facets(data, "measure")
+    for axes, measure, own in panes:
+        for i, (source, curve) in enumerate(own.groupby("source", sort=False)):
+            style = _REAL if source == "Real" else look(i - 1)
+            axes.plot(curve["x"], curve["mean"], label=source, markersize=3, **style)
+            if source == "Real":
+                ends = (curve["mean"] + sign * 1.96 * curve["sem"] for sign in (-1, 1))
+                axes.fill_between(curve["x"], *ends, color="0.85", lw=0)
+        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+        axes.set_title(measure)
+        axes.set_xlabel("Trials back" if "Repeat" in measure else "Trial in block")
+    borrowed = groups[0][0].chances is None or any(m.rule.reads_trial for m in best)
+    caption = (
+        "Each model chose for itself on the table's own trials, with each group's fitted "
+        "parameters. Where its curve leaves the grey band (95%, counting trials as "
+        "independent), it misses something that the animal does. A choice is a repeat if it is "
+        "the one made so many trials back in the block, and that option is on offer. "
+    )
+    return Content(caption + (_BORROWED if borrowed else _DRAWN), figure, data)
+
+
+def _recovery(whole: _Groups, best: list[Model], running: dict[str, Any]) -> Content:
+    groups = [(design.shortened(_LONGEST_RUN), fits) for design, fits in whole]
+    mean_length = np.mean([len(design.history) for design, _ in groups])
+    count = int(np.clip(_TRIALS / mean_length, _FEWEST_RUNS, _MOST_RUNS))
+    picked = [groups[i * len(groups) // count] for i in range(count)]
+    first = best[0]
+    plans = [(first, [first], True)]  # who plays, who is fitted, and whether parameters scatter
+    if len(best) > 1:
+        plans += [(model, best, False) for model in best]
+    runs = [
+        partial(design.recover, player, fits[player.name], fitters, scatters, [p, r])
+        for p, (player, fitters, scatters) in enumerate(plans)
+        for r, (design, fits) in enumerate(picked)
+    ]
+    running = running if count * mean_length > _TRIALS / 2 else running | {"jobs": 1}
+    results = map_work(call, runs, progress="Recovering", **running)
+    scattered = results[:count]
+    points = [(n, x, rows[0].get(n)) for truth, rows in scattered for n, x in truth.items()]
+    data = pd.DataFrame(points, columns=["parameter", "true", "recovered"])
+    winners = [
+        min(rows, key=lambda row: np.nan_to_num(row["bic"], nan=np.inf))["model"]
+        for _, rows in results[count:]
+    ]
+    by_player = np.reshape(winners, (-1, count))
+    wins = {model.name: (by_player == model.name).sum(axis=1) for model in best} if winners else {}
+    confusion = pd.DataFrame({"played by": list(wins), **wins})
+    tables = {f"Which model won by BIC, in {count} runs of each": confusion}
+    caption = (
+        f"{first.name} played {count} groups of this table, with parameters scattered about "
+        "the fitted ones, and was fitted again. A parameter whose points leave the diagonal "
+        "cannot be measured with this design. In the table each model played at its fitted "
+        "parameters: where another wins, this design cannot tell the two apart."
+    )
+    if any(len(design.history) > _LONGEST_RUN for design, _ in whole):
+        caption += f" Only a group's first {_LONGEST_RUN:,} trials were played."
+    return Content(caption, _recovery_figure(data) if len(data) else None, data, tables)
 
 
 _DRAWN = "Outcomes were drawn from the table's reward probabilities."

@@ -12,34 +12,5 @@ when its data are missing:
 """
 
 from analysis.pages.page import render_page, write_folder, write_html
-from analysis.pages.panels import Content, Hyperlink, LeftOut, Panel, make_panel, require
-from analysis.pages.style import (
-    GREY,
-    PALETTE,
-    facets,
-    label_ticks,
-    legend,
-    look,
-    new_figure,
-    quick_figure,
-)
-
-__all__ = [
-    "GREY",
-    "PALETTE",
-    "Content",
-    "Hyperlink",
-    "LeftOut",
-    "Panel",
-    "facets",
-    "label_ticks",
-    "legend",
-    "look",
-    "make_panel",
-    "new_figure",
-    "quick_figure",
-    "render_page",
-    "require",
-    "write_folder",
-    "write_html",
-]
+from analysis.pages.panels import Content, Hyperlink, LeftOut, Panel, Tables, make_panel, require
+from analysis.pages.style import GREY, PALETTE, facets, label_ticks, look, new_figure, quick_figure

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from analysis.pages.style import as_svg, styled
 
 Given = TypeVarTuple("Given")
+Tables = Mapping[str, pd.DataFrame]  # by heading
 
 
 class LeftOut(Exception):
@@ -31,7 +32,7 @@ class Content:
     caption: str = ""
     figure: Figure | None = None
     data: pd.DataFrame | None = None  # the numbers behind the figure: saved, not shown
-    tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)  # shown under their titles
+    tables: Tables = field(default_factory=dict)  # shown under their titles
     warning: str = ""
 
 

@@ -47,20 +47,14 @@ def styled() -> Iterator[None]:
 
 
 def new_figure(
-    count: int = 1,
-    *,
-    columns: int = 3,
-    width_in: float = 3.5,
-    height_in: float = 2.9,
-    sharex: bool = False,
-    sharey: bool = False,
+    count: int = 1, columns: int = 3, width_in: float = 3.5, height_in: float = 2.9, **share: Any
 ) -> tuple[Figure, list[Axes]]:
-    """A figure of `count` axes in reading order, each of the given size."""
+    """`count` axes in reading order, each of the given size. `share` is sharex or sharey."""
     columns = min(columns, count)
     rows = math.ceil(count / columns)
     size = (max(width_in * columns, 5.0), height_in * rows + 0.4)
     figure = Figure(figsize=size, layout="constrained")
-    axes = list(figure.subplots(rows, columns, squeeze=False, sharex=sharex, sharey=sharey).flat)
+    axes = list(figure.subplots(rows, columns, squeeze=False, **share).flat)
     for spare in axes[count:]:
         spare.remove()
     for shown in axes[:count]:
@@ -125,14 +119,14 @@ def label_ticks(axes: Axes, labels: Sequence[object]) -> None:
     axes.set_xlim(-0.5, len(texts) - 0.5)
 
 
-def legend(figure: Figure) -> None:
+def _legend(figure: Figure) -> None:
     """One legend above the figure, with each label once."""
     entries = {
         label: handle
         for axes in figure.axes
         for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
     }
-    if not entries or figure.legends:
+    if not entries:
         return
     columns = max(1, int(figure.get_figwidth() / (0.7 + 0.085 * max(map(len, entries)))))
     place: dict[str, Any] = {"loc": "outside upper center"}
@@ -147,7 +141,7 @@ def legend(figure: Figure) -> None:
 
 
 def as_svg(figure: Figure) -> bytes:
-    legend(figure)
+    _legend(figure)
     file = io.BytesIO()
     figure.savefig(file, format="svg", metadata={"Date": None, "Creator": None})
     return file.getvalue()

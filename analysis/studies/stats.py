@@ -8,7 +8,6 @@ eta squared for an F test.
 
 from collections.abc import Iterator, Sequence
 from itertools import combinations
-from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -16,8 +15,7 @@ from scipy import linalg, stats
 
 from analysis.arrays import Floats
 
-Unit = Literal["animal", "session"]
-
+Row = dict[str, object]
 COLUMNS = [
     *("measure", "effect", "unit", "n", "estimate", "ci95_low", "ci95_high", "effect_size"),
     *("test", "statistic", "df1", "df2", "p"),
@@ -25,11 +23,7 @@ COLUMNS = [
 
 
 def group_tests(
-    data: pd.DataFrame,
-    measure: str,
-    within: Sequence[str] = (),
-    *,
-    units: Sequence[Unit] = ("animal", "session"),
+    data: pd.DataFrame, measure: str, within: Sequence[str] = (), *, by_session: bool = True
 ) -> pd.DataFrame:
     """The ANOVA of `measure` by group and the `within` factors, and each pair of groups.
 
@@ -43,20 +37,22 @@ def group_tests(
         animals = data.groupby(factor, observed=True)["subject"].transform("nunique")
         data = data[animals == data["subject"].nunique()]
     factors = [factor for factor in within if data[factor].nunique() > 1]
-    rows = [row for unit in units for row in _tests(data, measure, factors, unit)]
+    rows = list(_tests(data, measure, factors, "animal"))
+    if by_session:
+        rows += _tests(data, measure, factors, "session")
     table = pd.DataFrame(rows, columns=COLUMNS[1:]).assign(measure=measure)[COLUMNS]
     order = np.argsort(pd.factorize(table["effect"])[0], kind="stable")
     return table.iloc[order].reset_index(drop=True)
 
 
-def one_sample_tests(data: pd.DataFrame, measure: str, value: float = 0.0) -> pd.DataFrame:
-    """Each group's mean against `value`, by a t test over its animals."""
+def one_sample_tests(data: pd.DataFrame, measure: str) -> pd.DataFrame:
+    """Each group's mean against 0, by a t test over its animals."""
     rows = []
     for group, members in data.dropna(subset=measure).groupby("group", sort=False):
         means = members.groupby("subject")[measure].mean()
         if len(means) > 1 and means.std() > 1e-12:
-            test = _t_test(means.mean() - value, means.sem(), means.std(), len(means) - 1)
-            names = {"measure": measure, "effect": f"{group} vs {value:g}", "unit": "animal"}
+            test = _t_test(means.mean(), means.sem(), means.std(), len(means) - 1)
+            names = {"measure": measure, "effect": f"{group} vs 0", "unit": "animal"}
             rows.append(names | {"n": len(means)} | test)
     return pd.DataFrame(rows, columns=COLUMNS)
 
@@ -90,7 +86,7 @@ def stacked(tables: dict[str, pd.DataFrame], name: str) -> pd.DataFrame:
     return pd.concat(filled, names=[name]).reset_index(level=0).reset_index(drop=True)
 
 
-def _t_test(estimate: float, error: float, sd: float, df: int) -> dict[str, object]:
+def _t_test(estimate: float, error: float, sd: float, df: int) -> Row:
     t, reach = estimate / error, error * stats.t.isf(0.025, df)
     return {
         "estimate": estimate,
@@ -104,9 +100,7 @@ def _t_test(estimate: float, error: float, sd: float, df: int) -> dict[str, obje
     }
 
 
-def _tests(
-    data: pd.DataFrame, measure: str, factors: list[str], unit: Unit
-) -> Iterator[dict[str, object]]:
+def _tests(data: pd.DataFrame, measure: str, factors: list[str], unit: str) -> Iterator[Row]:
     keys = ["group", "subject", *(["session"] if unit == "session" else [])]
     levels = [data[factor].nunique() for factor in factors]
     means = data.groupby([*keys, *factors], observed=True)[measure].mean()

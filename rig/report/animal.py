@@ -28,8 +28,9 @@ def animal_page(subject: Subject) -> str:
     """The page's HTML. The animal may be in a session."""
     ledger = read_ledger(subject)
     work = days.work(ledger.history)
+    found = pd.DataFrame(concerns(ledger), columns=["Topic", "What"])
     panels = [
-        make_panel("today", "Needs attention", _attention, ledger),
+        make_panel("today", "Needs attention", attention, found, [ledger]),
         make_panel("work", "Stage, trials and accuracy", _performance, ledger, work),
         make_panel("weeks", "Week by week", _weeks, work),
         make_panel("welfare", "Weight and fluid", _welfare, ledger),
@@ -65,11 +66,11 @@ def _figure(ledger: Ledger, heights_in: list[float]) -> tuple[Figure, list[Axes]
     return figure, list(grid.flat)
 
 
-def _attention(ledger: Ledger) -> Content:
-    if found := concerns(ledger):
-        table = pd.DataFrame(found, columns=["Topic", "What"])
-        return Content(tables={"Today": table}, warning=urgent([ledger]))
-    return Content("Nothing needs attention today.")
+def attention(table: pd.DataFrame, ledgers: list[Ledger]) -> Content:
+    """A table of these animals' concerns."""
+    if table.empty:
+        return Content("Nothing needs attention today.")
+    return Content(tables={"Today": table}, warning=urgent(ledgers))
 
 
 def _performance(ledger: Ledger, work: pd.DataFrame) -> Content:

@@ -10,8 +10,8 @@ import pandas as pd
 from analysis.pages import Content, Hyperlink, make_panel, new_figure, render_page
 from rig.errors import UserError
 from rig.report import SIMULATED, days
-from rig.report.animal import session_list
-from rig.subjects.attention import TOPICS, Concern, concerns, urgent
+from rig.report.animal import attention, session_list
+from rig.subjects.attention import TOPICS, Concern, concerns
 from rig.subjects.ledger import Ledger, read_ledger
 from rig.subjects.registry import Subject, wall_clock
 
@@ -26,24 +26,28 @@ def colony_page(
     if not subjects:
         raise UserError(f"There are no animals in {data}. Register one with `subject add`.")
     ledgers: list[Ledger] = []
-    found: list[tuple[Subject, Concern]] = []
+    found: dict[Subject, list[Concern]] = {}
     for subject in subjects:
         try:
             ledgers.append(read_ledger(subject))
-            found += ((subject, each) for each in concerns(ledgers[-1]))
+            found[subject] = concerns(ledgers[-1])
         except (UserError, OSError) as error:  # the others still need their fluid
-            found.append((subject, Concern("Records", f"Its records cannot be read: {error}")))
+            found[subject] = [Concern("Records", f"Its records cannot be read: {error}")]
     anchors = {each: f"animal-{number}" for number, each in enumerate(subjects, 1)}
     links = {s: Hyperlink(s.id, address(s) if address else f"#{anchors[s]}") for s in subjects}
-    panels = [make_panel("today", "Needs attention", _attention, found, ledgers, links)]
+    rows = [(each.topic, links[s], each.text) for s in subjects for each in found[s]]
+    rows.sort(key=lambda row: TOPICS.index(row[0]))
+    table = pd.DataFrame(rows, columns=["Topic", "Animal", "What"])
+    panels = [make_panel("today", "Needs attention", attention, table, ledgers)]
     if ledgers:
         panels.append(make_panel("animals", "Animals", _animals, found, ledgers, links))
         panels.append(make_panel("fluid", "Fluid, last four weeks", _fluid, ledgers))
     for ledger in () if address else ledgers:
         name, title = anchors[ledger.subject], f"{ledger.subject.id}: latest sessions"
         panels.append(make_panel(name, title, session_list, ledger.history, _SESSIONS_LISTED))
+    in_need = [subject for subject in subjects if found[subject]]
     note = (
-        f"Animals in {data}: {len(subjects)}. In need of attention: {len(dict(found))}. "
+        f"Animals in {data}: {len(subjects)}. In need of attention: {len(in_need)}. "
         "`choicerig report` on an animal shows all of its weeks."
     )
     title = f"The colony, {wall_clock():%Y-%m-%d at %H:%M}"
@@ -51,19 +55,8 @@ def colony_page(
     return render_page(title, panels, notes=[note], banner=banner)
 
 
-def _attention(
-    found: list[tuple[Subject, Concern]], ledgers: list[Ledger], links: dict[Subject, Hyperlink]
-) -> Content:
-    if not found:
-        return Content("Nothing needs attention today.")
-    ranked = sorted(found, key=lambda pair: TOPICS.index(pair[1].topic))
-    rows = [(concern.topic, links[subject], concern.text) for subject, concern in ranked]
-    table = pd.DataFrame(rows, columns=["Topic", "Animal", "What"])
-    return Content(tables={"Today": table}, warning=urgent(ledgers))
-
-
 def _animals(
-    found: list[tuple[Subject, Concern]], ledgers: list[Ledger], links: dict[Subject, Hyperlink]
+    found: dict[Subject, list[Concern]], ledgers: list[Ledger], links: dict[Subject, Hyperlink]
 ) -> Content:
     rows = []
     for ledger in ledgers:
@@ -72,7 +65,7 @@ def _animals(
         if len(last):
             row |= {"Stage": last["stage"].iloc[-1], "Worked": f"{last['day'].iloc[-1]:%d %b %Y}"}
             row |= days.rates(last).iloc[0].to_dict()
-        topics = dict.fromkeys(each.topic for who, each in found if who == ledger.subject)
+        topics = dict.fromkeys(each.topic for each in found[ledger.subject])
         row |= {
             "Weight, kg": today.weight_kg,
             "Change, %": None if today.loss_percent is None else round(-today.loss_percent, 1) + 0,

@@ -1,7 +1,6 @@
 """How well the animal did at any task: over its trials, and by a column."""
 
 import math
-from collections.abc import Sequence
 from statistics import fmean
 
 import numpy as np
@@ -9,16 +8,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from analysis.labels import counted, short
-from analysis.pages import (
-    GREY,
-    PALETTE,
-    Content,
-    LeftOut,
-    label_ticks,
-    look,
-    new_figure,
-    quick_figure,
-)
+from analysis.pages import Content, LeftOut
+from analysis.pages.style import GREY, PALETTE, label_ticks, look, new_figure, quick_figure
 from analysis.psychometric import fit_curve, wilson
 from rig.config.files import suggest
 from rig.errors import UserError
@@ -90,8 +81,7 @@ def by(session: SessionData, column: str) -> Content:
         title, style = hit.title, {"color": GREY, "marker": "x", "label": "Attempts completed"}
         caption = "Completed trials, with 95% Wilson intervals."
         share = levels["hits"] / levels["scored"]
-        ends = np.array([wilson(p, n or 1) for p, n in zip(share, levels["scored"], strict=True)])
-        errors = np.abs(ends.T - share.to_numpy())
+        errors = np.abs([end - share for end in wilson(share, levels["scored"])])
         panes[0].errorbar(x, 100 * share, 100 * errors, linestyle="", linewidth=1, **look(0))
         table[f"{title}, %"] = (100 * share).round(1)
         if numbers:
@@ -116,12 +106,12 @@ def by(session: SessionData, column: str) -> Content:
             if numbers
             else f" Only the commonest {len(levels)} of its {len(values):,} values are shown."
         )
-    table = table.assign(**dict(_means(session, done, column))).dropna(axis=1, how="all")
+    table = table.assign(**_means(session, done, column)).dropna(axis=1, how="all")
     table.insert(0, column, levels["value"], allow_duplicates=True)
     return Content(caption, figure, tables={f"By {column}": table})
 
 
-def _draw_curve(axes: Axes, rows: Sequence[Row], column: str, hit: Score) -> str:
+def _draw_curve(axes: Axes, rows: list[Row], column: str, hit: Score) -> str:
     """Draw the psychometric curve, if there is one. Returns what the caption says of it."""
     pairs = [(row[column], each) for row in rows if (each := hit.of(row)) is not None]
     values, hits = np.array(pairs, float).reshape(-1, 2).T
@@ -141,13 +131,11 @@ def _draw_curve(axes: Axes, rows: Sequence[Row], column: str, hit: Score) -> str
     )
 
 
-def _means(
-    session: SessionData, groups: Sequence[Sequence[Row]], column: str
-) -> list[tuple[str, list[float]]]:
+def _means(session: SessionData, groups: list[list[Row]], column: str) -> dict[str, list[float]]:
     """The mean in each group of the numbers and flags that the task recorded."""
     found = []
     for name in (each for each in session.own if each in session.recorded and each != column):
         cells = [[row[name] for row in group if row.get(name) is not None] for group in groups]
         if not any(isinstance(cell, str) for group in cells for cell in group):
             found.append((f"Mean {name}", [fmean(each) if each else math.nan for each in cells]))
-    return found[:_MAX_MEANS]
+    return dict(found[:_MAX_MEANS])

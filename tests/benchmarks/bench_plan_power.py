@@ -24,7 +24,7 @@ from rig.config.rigfile import load_rig
 from rig.workflows.planning import experiment
 from rig.workflows.planning.animal_run import Job, simulate_animal
 from rig.workflows.planning.cohort import load_cohort, resized, with_difference
-from rig.workflows.planning.power_panel import power_tables
+from rig.workflows.planning.panels import power_tables
 
 SHIFTS = {"alpha_pos": 0.25, "beta": -3.5}
 PLANS = 12

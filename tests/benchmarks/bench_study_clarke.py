@@ -12,8 +12,7 @@ import pandas as pd
 
 from analysis.parallel import map_work
 from analysis.studies.clarke import behaviour, parameters
-from analysis.studies.clarke.cohort import ClarkeCohort, Estimates, Period
-from analysis.studies.clarke.discriminations import AFTER
+from analysis.studies.clarke.cohort import AFTER, ClarkeCohort, Estimates, Period
 from tests.helpers.clarke_cohort import CONTROL, LESION, cohort, study_of
 
 PLANTED = {"lesion": LESION | {"c": 2.6}, "slower_ms": 400}

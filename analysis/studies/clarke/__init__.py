@@ -8,8 +8,7 @@ from functools import partial
 
 from analysis.pages import Content, Panel, make_panel
 from analysis.studies.clarke import behaviour, parameters, ranking, virtual
-from analysis.studies.clarke.cohort import ClarkeCohort, Estimates, Period, overview
-from analysis.studies.clarke.discriminations import AFTER, BEFORE, WHOLE
+from analysis.studies.clarke.cohort import BEFORE, WHOLE, ClarkeCohort, Estimates, Period, overview
 from analysis.studies.study import Study
 
 _BEFORE = (
@@ -38,27 +37,25 @@ _AFTER_BY_MODEL = (
 
 def run(study: Study) -> Iterator[Panel]:
     """Each panel, made or left out: those before surgery, then those after it."""
-    return (make_panel(*each) for each in contents(ClarkeCohort(study)))
-
-
-def contents(cohort: ClarkeCohort) -> Iterator[tuple[str, str, Callable[[], Content]]]:
+    cohort = ClarkeCohort(study)
     models = cohort.models  # first, so that a mistyped one costs no time
-    yield "animals", "Animals and data", partial(overview, cohort)
-    before, after = Period(cohort, BEFORE), Period(cohort, AFTER if cohort.has_surgery else WHOLE)
+    yield make_panel("animals", "Animals and data", overview, cohort)
     figure_6: list[tuple[str, str, Callable[[Estimates], Content]]] = []
-    for number, covariate in enumerate(parameters.covariates(cohort.study.subjects) or [None], 1):
+    for number, covariate in enumerate(parameters.covariates(study.subjects) or [None], 1):
         title = f"Figure 6. Correlations with {covariate or 'a covariate'}"
         make = partial(parameters.correlations, covariate=covariate)
         figure_6.append((f"fig6-covariate{number}", title, make))
     for period, plain, by_model in (
-        (before, _BEFORE, _BEFORE_BY_MODEL),
-        (after, _AFTER, (*_AFTER_BY_MODEL, *figure_6)),
+        (Period(cohort, BEFORE), _BEFORE, _BEFORE_BY_MODEL),
+        (Period(cohort, cohort.last_period), _AFTER, (*_AFTER_BY_MODEL, *figure_6)),
     ):
         when = "" if period.name == WHOLE else f", {period.name}"
         for name, title, of_period in plain:
-            yield name, title + when, partial(of_period, period)
+            yield make_panel(name, title + when, of_period, period)
         for number, model in enumerate(models, 1):
             estimates = Estimates(period, model)
             suffix = f"-model{number}" if number > 1 else ""
             for name, title, of_model in by_model:
-                yield name + suffix, f"{title}{when} ({model.name})", partial(of_model, estimates)
+                yield make_panel(
+                    name + suffix, f"{title}{when} ({model.name})", of_model, estimates
+                )

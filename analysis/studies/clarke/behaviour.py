@@ -6,11 +6,9 @@ from matplotlib.axes import Axes
 
 from analysis.fitting import likelihood
 from analysis.pages import GREY, Content, LeftOut, new_figure
-from analysis.studies.clarke.cohort import ClarkeCohort, Estimates, Period
-from analysis.studies.clarke.discriminations import AFTER, BEFORE
-from analysis.studies.drawing import draw_animals
+from analysis.studies.clarke.cohort import AFTER, BEFORE, ClarkeCohort, Estimates, Period
 from analysis.studies.stats import stacked
-from analysis.studies.study import timed_trials
+from analysis.studies.study import Study, timed_trials
 from analysis.table.headers import listing
 
 ANIMAL = ["group", "subject"]
@@ -30,7 +28,7 @@ def mean_errors(cohort: ClarkeCohort) -> pd.DataFrame:
 
 
 def errors_to_criterion(period: Period) -> Content:
-    cohort, looks = period.cohort, period.cohort.study.looks
+    cohort, study = period.cohort, period.cohort.study
     every = cohort.rows_of(cohort.discriminations, period.name).dropna(subset="errors")
     if every.empty:
         raise LeftOut(_NO_BETTER)
@@ -50,8 +48,8 @@ def errors_to_criterion(period: Period) -> Content:
     names = sorted(finished["discrimination"].unique(), key=lambda name: int(name[1:]))
     shown = means[means["period"].isin(periods)]
     drawn = [
-        draw_animals(panes[0], finished, "errors", "discrimination", names, looks),
-        draw_animals(panes[1], shown, "errors", "period", periods, looks),
+        study.draw_animals(panes[0], finished, "errors", "discrimination", names),
+        study.draw_animals(panes[1], shown, "errors", "period", periods),
     ]
     step = len(names) // 12 + 1
     panes[0].set_xticks(range(0, len(names), step), names[::step])
@@ -59,7 +57,7 @@ def errors_to_criterion(period: Period) -> Content:
     panes[1].set(ylabel="Mean errors to criterion (trials)", ylim=(0, None))
     if len(change):
         change["period"] = label = "after - before"
-        drawn.append(draw_animals(panes[2], change, "change", "period", [label], looks))
+        drawn.append(study.draw_animals(panes[2], change, "change", "period"))
         panes[2].axhline(0, color=GREY, linewidth=0.5)
         panes[2].set_ylabel("Change in mean errors (trials)")
         tests[label] = cohort.tests(change, "change")
@@ -95,13 +93,11 @@ def obeying(trials: pd.DataFrame, measure: str = "obeyed", *by: str) -> pd.DataF
     return table.assign(feedback=table["veracity"] + " " + valence if factors[1:] else valence)
 
 
-def _draw_obeying(
-    axes: Axes, cohort: ClarkeCohort, table: pd.DataFrame, measure: str
-) -> pd.DataFrame:
+def _draw_obeying(axes: Axes, study: Study, table: pd.DataFrame, measure: str) -> pd.DataFrame:
     if table.empty:
         raise LeftOut("No discrimination has a second trial.")
     kinds = _FEEDBACK if "veracity" in table else ("reward", "punishment")
-    drawn = draw_animals(axes, table, measure, "feedback", kinds, cohort.study.looks)
+    drawn = study.draw_animals(axes, table, measure, "feedback", kinds)
     axes.set_xticks(range(len(kinds)), [kind.replace(" ", "\n") for kind in kinds])
     axes.axhline(0.5, color=GREY, linewidth=0.5)
     axes.set(xlabel="Feedback on the previous trial", ylabel="P(obey)", ylim=(-0.02, 1.02))
@@ -112,7 +108,7 @@ def observed_obeying(period: Period) -> Content:
     cohort = period.cohort
     table = obeying(period.trials)
     figure, (axes,) = new_figure(width_in=5.4)
-    drawn = _draw_obeying(axes, cohort, table, "obeyed")
+    drawn = _draw_obeying(axes, cohort.study, table, "obeyed")
     factors = [name for name in ("valence", "veracity") if name in table]
     tests = {}
     for valence, rows in table.groupby("valence") if "veracity" in table else ():
@@ -150,20 +146,19 @@ def _schedule_tests(period: Period, factors: list[str]) -> pd.DataFrame:
 
 
 def predicted_obeying(estimates: Estimates) -> Content:
-    period, model = estimates.period, estimates.model
+    period = estimates.period
     p_choice = pd.Series(np.nan, period.trials.index)
     for subject, own in period.trials.groupby("subject"):
-        trace = likelihood(own, model).trace
-        p_choice[own.index] = np.mean(
-            [np.exp(trace(x)[None, "log_p"]) for x in estimates.sample(subject)], 0
-        )
+        trace = likelihood(own, estimates.model).trace
+        log_p = [trace(values)[None, "log_p"] for values in estimates.sample(subject)]
+        p_choice[own.index] = np.exp(log_p).mean(axis=0)
     predicted = p_choice.where(period.trials["obeyed"] == 1, 1 - p_choice)
     figure, panes = new_figure(2, width_in=4.8)
     drawn = []
     titles = {"obeyed": "Observed", "predicted": "Predicted"}
     for axes, (measure, title) in zip(panes, titles.items(), strict=True):
         table = obeying(period.trials.assign(predicted=predicted), measure)
-        drawn.append(_draw_obeying(axes, period.cohort, table, measure))
+        drawn.append(_draw_obeying(axes, period.cohort.study, table, measure))
         axes.set_title(title)
     return Content(
         "The model's probability of the choice that would obey, given all that the animal had "
@@ -181,8 +176,7 @@ def latencies(period: Period) -> Content:
     trials = trials.assign(choice=kind if kind.notna().any() else "any")
     table = trials.groupby([*ANIMAL, "choice"], sort=False)["rt_ms"].mean().reset_index()
     figure, (axes,) = new_figure()
-    kinds = sorted(table["choice"].unique())
-    drawn = draw_animals(axes, table, "rt_ms", "choice", kinds, period.cohort.study.looks)
+    drawn = period.cohort.study.draw_animals(axes, table, "rt_ms", "choice")
     axes.set(ylabel="Mean latency (ms)", ylim=(0, 1.1 * axes.get_ylim()[1]))
     return Content(
         f"{period.scope} The latency runs from the stimuli's onset to the response. A repeat whose "

@@ -9,7 +9,8 @@ from statsmodels.stats.multitest import multipletests
 from analysis.pages import GREY, Content, LeftOut, facets, new_figure
 from analysis.studies.clarke.behaviour import FALSE_PUNISHMENT, mean_errors, obeying
 from analysis.studies.clarke.cohort import Estimates
-from analysis.studies.drawing import Looks, draw_animals
+from analysis.studies.study import Looks
+from analysis.table.cell_values import numbers
 
 _FEWEST_TO_CORRELATE = 3
 _SD_PRIORS = {
@@ -92,7 +93,7 @@ def own_fits(estimates: Estimates) -> Content:
     figure, panes = new_figure(len(measures), columns=6, width_in=1.75, height_in=2.5)
     drawn = []
     for axes, measure in zip(panes, measures, strict=True):
-        drawn.append(draw_animals(axes, table, measure, "method", ["map"], cohort.study.looks))
+        drawn.append(cohort.study.draw_animals(axes, table, measure, "method"))
         axes.set(xticks=[], xlabel="Group", ylabel=measure)
     panes[-1].set_ylabel("Log-likelihood per trial")
     tests = pd.concat([cohort.tests(table, measure) for measure in measures], ignore_index=True)
@@ -109,12 +110,7 @@ def own_fits(estimates: Estimates) -> Content:
 
 def covariates(subjects: pd.DataFrame) -> list[str]:
     """The columns of the subjects table that have numbers."""
-    return [name for name in subjects if name != "group" and _numbers(subjects[name]).notna().any()]
-
-
-def _numbers(column: pd.Series) -> pd.Series:
-    values = pd.to_numeric(column, errors="coerce").astype(float)
-    return values.where(np.isfinite(values))
+    return [name for name in subjects if name != "group" and numbers(subjects[name]).notna().any()]
 
 
 def correlations(estimates: Estimates, covariate: str | None) -> Content:
@@ -122,7 +118,7 @@ def correlations(estimates: Estimates, covariate: str | None) -> Content:
         raise LeftOut("There is no covariate. Add a column of numbers to the --subjects table.")
     period, cohort = estimates.period, estimates.period.cohort
     given = cohort.study.subjects.loc[period.groups.index, covariate]
-    x = _numbers(given)
+    x = numbers(given)
     if len(unread := given[given.notna() & x.isna()]):
         raise LeftOut(
             f"{covariate} is '{unread.iloc[0]}' for {unread.index[0]}, which is not a number. "
@@ -175,7 +171,7 @@ def _measures(estimates: Estimates) -> pd.DataFrame:
     return table
 
 
-def pearson(points: pd.DataFrame, strata: "pd.Series | np.ndarray") -> tuple[float, float]:
+def pearson(points: pd.DataFrame, strata: pd.Series | np.ndarray) -> tuple[float, float]:
     """The correlation of `covariate` and `value` about each stratum's means, and its p."""
     pair = points[["covariate", "value"]].astype(float)
     grouped = pair.groupby(strata)

@@ -53,8 +53,7 @@ def exceedance(period: Period) -> Content:
     ):
         bars = axes.barh(shown["model"], shown[column], color=PALETTE[0], height=0.6)
         axes.bar_label(bars, fmt=f"%.{digits}f", padding=3, fontsize=9)
-        axes.set(xlabel=label, xlim=(0, 1.15 * max(1.0, shown[column].max())))
-        axes.invert_yaxis()
+        axes.set(xlabel=label, xlim=(0, 1.15 * max(1.0, shown[column].max())), yinverted=True)
     return Content(
         f"{period.scope} The best of {len(ranking)} models by BIC. Exceedance is the probability "
         "that a model is the commonest of them all among such animals (Stephan et al. 2009), with "

@@ -1,6 +1,6 @@
 """Virtual subjects: what a fitted model does when it works through a discrimination itself."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 from itertools import combinations, product
 
@@ -13,7 +13,6 @@ from analysis.pages import GREY, Content, LeftOut, facets, new_figure
 from analysis.parallel import map_work
 from analysis.studies.clarke.behaviour import mean_errors
 from analysis.studies.clarke.cohort import Estimates
-from analysis.studies.drawing import draw_animals
 
 RUNS = 1000
 MAX_SESSIONS = 50
@@ -60,17 +59,15 @@ def _one_run(
     return errors, shifts / occasions if occasions else np.nan, sessions, correct < CRITERION_TRIALS
 
 
-def _play_all(estimates: Estimates, settings: Sequence[pd.Series]) -> list[pd.DataFrame]:
-    return map_work(
-        partial(play, estimates.model, RUNS),
-        [each.to_dict() for each in settings],
-        scheduler=estimates.period.cohort.study.scheduler,
-        progress="Virtual subjects",
-    )
+def _play_all(estimates: Estimates, settings: Iterable[pd.Series]) -> list[pd.DataFrame]:
+    work = partial(play, estimates.model, RUNS)
+    scheduler = estimates.period.cohort.study.scheduler
+    parameters = [each.to_dict() for each in settings]
+    return map_work(work, parameters, scheduler=scheduler, progress="Virtual subjects")
 
 
-def _warning(estimates: Estimates, censored_percent: pd.Series) -> str:
-    worst = censored_percent.max()
+def _warning(estimates: Estimates, table: pd.DataFrame) -> str:
+    worst = table["censored_percent"].max()
     capped = (
         f"Up to {worst:.1f}% of a virtual subject's runs had not met the criterion after "
         f"{MAX_SESSIONS} sessions. Their errors count up to then, so those means are too low."
@@ -90,8 +87,7 @@ def virtual_subjects(estimates: Estimates) -> Content:
     real = real[real["period"] == period.name].assign(subjects="observed")
     both = pd.concat([real, table.assign(subjects="virtual")])
     figure, (axes,) = new_figure()
-    kinds = list(both["subjects"].unique())
-    drawn = draw_animals(axes, both, "errors", "subjects", kinds, period.cohort.study.looks)
+    drawn = period.cohort.study.draw_animals(axes, both, "errors", "subjects")
     axes.set(ylabel="Mean errors to criterion (trials)", ylim=(0, 1.1 * axes.get_ylim()[1]))
     return Content(
         f"Each animal's model learns a new pair {RUNS:,} times. As in the paper's simulation, "
@@ -102,7 +98,7 @@ def virtual_subjects(estimates: Estimates) -> Content:
         figure,
         drawn,
         {"Virtual subjects": table},
-        _warning(estimates, table["censored_percent"]),
+        _warning(estimates, table),
     )
 
 
@@ -133,7 +129,7 @@ def necessity(estimates: Estimates) -> Content:
         for condition, names in varied.items()
         for group, own in means.iterrows()
     }
-    played = dict(zip(settings, _play_all(estimates, list(settings.values())), strict=True))
+    played = dict(zip(settings, _play_all(estimates, settings.values()), strict=True))
     table = pd.DataFrame(_contrasts(played, list(varied), list(means.index)))
     figure, panes = facets(
         table, ["groups", "measure"], columns=2, width_in=5.2, height_in=0.9 + 0.3 * len(varied)
@@ -155,7 +151,7 @@ def necessity(estimates: Estimates) -> Content:
         figure,
         table,
         {"Differences": table},
-        _warning(estimates, table["censored_percent"]),
+        _warning(estimates, table),
     )
 
 

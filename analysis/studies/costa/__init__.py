@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from analysis.pages import Content, Panel, make_panel
-from analysis.studies.costa import aborts, choices, effects, lags, learning, matching, speed
+from analysis.studies.costa import aborts, choices, lags, learning, matching, speed
 from analysis.studies.costa.cohort import CostaCohort, overview, papers_prediction
-from analysis.studies.costa.rivals import Rivals, per_animal
+from analysis.studies.costa.rivals import Rivals, per_animal, under_each_model
 from analysis.studies.study import Study
 
 _PANELS: list[tuple[str, str, Callable[..., Content]]] = [
@@ -20,7 +20,7 @@ _PANELS: list[tuple[str, str, Callable[..., Content]]] = [
     ("fig3d-predicted-observed", "Figure 3D. Predicted against observed", choices.agreement),
     ("fig4ab-learning-rates", "Figure 4A-B. Learning rates", learning.learning_rates),
     ("fig4cd-consistency", "Figure 4C-D. Choice consistency", learning.consistency),
-    ("fig4-each-model", "The effects under each model", effects.under_each_model),
+    ("fig4-each-model", "The effects under each model", under_each_model),
     ("fig5ab-speed-accuracy", "Figure 5A-B. Speed and accuracy", speed.speed_accuracy),
     ("fig5c-correlation", "Figure 5C. Speed-accuracy correlation", speed.correlation),
     ("fig6ab-matched-curves", "Figure 6A-B. Curves at matched speeds", matching.matched_curves),
@@ -34,7 +34,7 @@ _PANELS: list[tuple[str, str, Callable[..., Content]]] = [
     ("aborts", "Aborted trials", aborts.abort_rates),
     ("fixation-latency", "Time to acquire fixation", aborts.fixation_latency),
 ]
-_OF_RIVALS = (per_animal, effects.under_each_model)
+_OF_RIVALS = (per_animal, under_each_model)
 _OF_SPEED = (speed.speed_accuracy, speed.correlation)
 _OF_A_PREDICTION = (choices.predicted_curves, choices.agreement, *_OF_SPEED)
 _WARNED_OF_A_BETTER_MODEL = (overview, learning.learning_rates, learning.consistency)

@@ -4,7 +4,6 @@ import pandas as pd
 
 from analysis.pages import Content, LeftOut, new_figure, require
 from analysis.studies.costa.cohort import SESSION, CostaCohort
-from analysis.studies.drawing import draw_means
 from analysis.studies.stats import stacked
 
 _LATE_MS = 1000  # The paper's task waited 5 s for fixation, but its analysis allowed 1 s.
@@ -31,10 +30,9 @@ def abort_rates(cohort: CostaCohort) -> Content:
     rates = (100 * counts[list(kinds)].div(counts["completed"], axis=0)).reset_index()
 
     figure, panes = new_figure(len(kinds), columns=2, width_in=4.2, height_in=2.6)
-    tasks = sorted(rates["task"].unique())
     summaries = {}
     for axes, kind in zip(panes, kinds, strict=True):
-        summaries[kind] = draw_means(axes, rates, kind, "task", tasks, cohort.study.looks)
+        summaries[kind] = cohort.study.draw_means(axes, rates, kind, "task")
         axes.set(title=kind.capitalize(), ylabel="% of completed trials")
         axes.set_ylim(0, 1.1 * axes.get_ylim()[1])
     return Content(
@@ -52,8 +50,7 @@ def fixation_latency(cohort: CostaCohort) -> Content:
     require(cohort.all_trials, measure)
     sessions = cohort.all_trials.groupby(SESSION, sort=False)[measure].mean().dropna().reset_index()
     figure, (axes,) = new_figure()
-    tasks = sorted(sessions["task"].unique())
-    summary = draw_means(axes, sessions, measure, "task", tasks, cohort.study.looks)
+    summary = cohort.study.draw_means(axes, sessions, measure, "task")
     axes.set_ylabel("Time to fixation (ms)")
     return Content(
         "From the fixation point's onset to the first sample in its window, on completed trials.",

@@ -5,7 +5,6 @@ import pandas as pd
 from analysis.pages import GREY, Content, facets, new_figure
 from analysis.studies.costa.cohort import PHASES, SESSION, CostaCohort, Prediction
 from analysis.studies.costa.curves import aligned, draw_curves
-from analysis.studies.drawing import draw_means
 from analysis.studies.stats import one_sample_tests, stacked
 
 _CELL = [*SESSION, "schedule", "phase"]
@@ -37,11 +36,12 @@ def choice_curves(cohort: CostaCohort) -> Content:
 def accuracy(cohort: CostaCohort) -> Content:
     cells = cohort.scored.groupby(_CELL, sort=False)["correct"].mean().reset_index()
     figure, panes = new_figure(2, width_in=4.2, sharey=True)
-    styles = cohort.study.looks
     summaries = {}
     for axes, phase in zip(panes, PHASES, strict=True):
         rows = cells[cells["phase"] == phase]
-        summaries[phase] = draw_means(axes, rows, "correct", "schedule", cohort.schedules, styles)
+        summaries[phase] = cohort.study.draw_means(
+            axes, rows, "correct", "schedule", cohort.schedules
+        )
         axes.axhline(0.5, color=GREY, linewidth=0.5)
         axes.set(title=phase.capitalize(), ylabel="Correct choices (fraction)")
     return Content(
@@ -55,7 +55,7 @@ def accuracy(cohort: CostaCohort) -> Content:
 
 def _with_predictions(cohort: CostaCohort, prediction: Prediction) -> pd.DataFrame:
     observed = cohort.scored["first_better"]
-    p_choice = prediction.p_choice().reindex(observed.index)
+    p_choice = prediction.table()["p_choice"].reindex(observed.index)
     predicted = p_choice.where(observed == 1, 1 - p_choice)
     return cohort.scored.assign(observed=observed, predicted=predicted)
 

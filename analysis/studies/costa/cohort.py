@@ -40,10 +40,9 @@ class CostaCohort:
         starts = block_starts(trials)
         run = np.cumsum(starts) - 1
         opening = pd.Series(history.scored).groupby(run).transform("idxmax").to_numpy()
-        correct = np.full(len(trials), np.nan)
-        if {"p_chosen", "p_unchosen"} <= set(trials.columns):
-            advantage = (trials["p_chosen"] - trials["p_unchosen"]).to_numpy(float)
-            correct = np.where(np.abs(advantage) > 0, advantage > 0, np.nan)
+        chances = trials.reindex(columns=["p_chosen", "p_unchosen"])
+        advantage = (chances["p_chosen"] - chances["p_unchosen"]).to_numpy(float)
+        correct = np.where(np.abs(advantage) > 0, advantage > 0, np.nan)
         choice = pd.factorize(trials["choice"])[0]
         as_opening = choice == choice[opening]
         return trials.assign(
@@ -105,7 +104,7 @@ class CostaCohort:
         tables = {task: group_tests(rows, measure, within) for task, rows in data.groupby("task")}
         if len(tables) > 1:
             # The tasks are run on different days, so only an animal has both.
-            both = group_tests(data, measure, ["task"], units=["animal"])
+            both = group_tests(data, measure, ["task"], by_session=False)
             tables["both"] = both[both["effect"].isin(["task", "group x task"])]
         return stacked(tables, "task")
 
@@ -116,15 +115,12 @@ class Prediction:
 
     model: str
     fitted_per: str
-    p_choice: Callable[[], pd.Series]  # called within a panel, since it may be LeftOut
+    table: Callable[[], pd.DataFrame]  # with p_choice. A panel calls it, since it may be LeftOut
 
 
 def papers_prediction(cohort: CostaCohort) -> Prediction:
-    @cache
-    def p_choice() -> pd.Series:
-        return predict_cells(cohort.study.trials, PAPERS_MODEL, cohort.phase_fits)["p_choice"]
-
-    return Prediction(PAPERS_MODEL, "session, schedule and phase", p_choice)
+    predicted = cache(lambda: predict_cells(cohort.study.trials, PAPERS_MODEL, cohort.phase_fits))
+    return Prediction(PAPERS_MODEL, "session, schedule and phase", predicted)
 
 
 def _tasks(schedules: pd.Series) -> pd.Series:

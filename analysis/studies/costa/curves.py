@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,8 +11,8 @@ from matplotlib.axes import Axes
 from analysis.arrays import Floats
 from analysis.pages import GREY
 from analysis.studies.costa.cohort import PHASES
-from analysis.studies.drawing import Looks, band
 from analysis.studies.stats import mean_sem
+from analysis.studies.study import Looks
 
 POINTS = 41
 _SMOOTHING_TRIALS = 6
@@ -51,6 +52,13 @@ def aligned(
     )
     sessions = (top / bottom).rename_axis(columns="position").stack().rename(measure).reset_index()
     return mean_sem(sessions, measure, [*by, "phase", "position"])
+
+
+def band(axes: Axes, x: pd.Series, summary: pd.DataFrame, **style: Any) -> None:
+    """A line of means, shaded by 1 SEM."""
+    mean, sem = summary["mean"], summary["sem"]
+    axes.plot(x, mean, **style)
+    axes.fill_between(x, mean - sem, mean + sem, color=style["color"], alpha=0.2, linewidth=0)
 
 
 def draw_curves(axes: Axes, curves: pd.DataFrame, styles: Looks) -> None:

@@ -1,18 +1,15 @@
 """Which model fits best, and with what parameters: Figures 3A-B, 4 and 7."""
 
-from collections.abc import Mapping, Sequence
 from itertools import product
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FixedLocator
 
 from analysis.comparison import rank_models
-from analysis.pages import Content, new_figure
-from analysis.studies.costa.cohort import BLOCK_MODELS, PHASE_MODELS, SESSION, CostaCohort
-from analysis.studies.drawing import draw_means
+from analysis.pages import Content, Tables, new_figure
+from analysis.studies.costa.cohort import SESSION, CostaCohort
 from analysis.studies.stats import stacked
 
 _RATES = {"alpha_pos": "alpha_pos (after reward)", "alpha_neg": "alpha_neg (after none)"}
@@ -26,16 +23,15 @@ _BETA_TICKS = (0, 1, 2, 5, 10, 20, 50, 100)
 
 
 def four_models(cohort: CostaCohort) -> Content:
-    return _comparison(cohort, cohort.phase_fits, PHASE_MODELS, "session, schedule and phase")
+    return _comparison(cohort, cohort.phase_fits, "session, schedule and phase")
 
 
 def two_models(cohort: CostaCohort) -> Content:
-    return _comparison(cohort, cohort.block_fits, BLOCK_MODELS, "session and schedule")
+    return _comparison(cohort, cohort.block_fits, "session and schedule")
 
 
-def _comparison(
-    cohort: CostaCohort, fits: pd.DataFrame, models: Sequence[str], cell: str
-) -> Content:
+def _comparison(cohort: CostaCohort, fits: pd.DataFrame, cell: str) -> Content:
+    models = list(fits["model"].unique())
     sets = fits.sort_values("task", kind="stable").groupby(["task", "group"], sort=False)
     columns = min(3, len(cohort.study.groups)) if len(cohort.study.groups) > 1 else 2
     height_in = 1.2 + 0.3 * len(models)
@@ -49,8 +45,13 @@ def _comparison(
             bic_above_best=ranked["bic"] - ranked["bic"].min(),
             sessions_won_percent=100 * ranked["share_won"],
         )
-        _draw_bic(axes, ranking, models, cohort.study.looks[group]["color"])
-        axes.set_title(f"{group}, {task}")
+        shown = ranking.set_index("model").loc[models]
+        above, colour = shown["bic_above_best"], cohort.study.looks[group]["color"]
+        labels = [f"{percent:.0f}%" for percent in shown["sessions_won_percent"]]
+        axes.bar_label(axes.barh(models, above, 0.6, color=colour), labels, padding=3, fontsize=9)
+        axes.set(title=f"{group}, {task}", xlabel="Summed BIC above best", yinverted=True)
+        axes.set_xlim(0, max(1.0, 1.3 * above.max()))
+        axes.locator_params(axis="x", nbins=3)
         rankings.append(ranking.assign(task=task, group=group)[["task", "group", *ranking]])
     table = pd.concat(rankings, ignore_index=True)
     return Content(
@@ -96,11 +97,7 @@ def fits_of(fits: pd.DataFrame, model: str) -> pd.DataFrame:
 
 
 def _parameters(
-    cohort: CostaCohort,
-    fits: pd.DataFrame,
-    labels: Mapping[str, str],
-    what: str,
-    tests: dict[str, pd.DataFrame],
+    cohort: CostaCohort, fits: pd.DataFrame, labels: dict[str, str], what: str, tests: Tables
 ) -> Content:
     figure, summary = _draw_parameters(cohort, fits, labels)
     highest = fits[list(labels)].ge([_HIGHEST.get(name, 1) - 1e-6 for name in labels])
@@ -120,7 +117,7 @@ def _parameters(
 
 
 def _draw_parameters(
-    cohort: CostaCohort, fits: pd.DataFrame, labels: Mapping[str, str]
+    cohort: CostaCohort, fits: pd.DataFrame, labels: dict[str, str]
 ) -> tuple[Figure, pd.DataFrame]:
     phases = sorted(fits["phase"].unique())
     columns, width_in = (2, 4.2) if len(phases) > 1 else (3, 3.5)
@@ -131,7 +128,7 @@ def _draw_parameters(
         if place % len(phases):
             axes.sharey(panes[place - 1])
         measure = LOG_BETA if name == "beta" else name
-        summary = draw_means(axes, rows, measure, "schedule", cohort.schedules, cohort.study.looks)
+        summary = cohort.study.draw_means(axes, rows, measure, "schedule", cohort.schedules)
         summaries.append(stacked({measure: stacked({phase: summary}, "phase")}, "parameter"))
         axes.set(ylabel=labels[name], title=phase.capitalize() if len(phases) > 1 else "")
         if name == "beta":
@@ -140,15 +137,3 @@ def _draw_parameters(
         axes.update_datalim([(0, 0)])
         axes.autoscale(axis="y")
     return figure, pd.concat(summaries, ignore_index=True)
-
-
-def _draw_bic(axes: Axes, ranking: pd.DataFrame, models: Sequence[str], colour: str) -> None:
-    """Each model's summed BIC above the best one's, labelled with the sessions that it won."""
-    rows = ranking.set_index("model").loc[list(models)]
-    bars = axes.barh(models, rows["bic_above_best"], color=colour, height=0.6)
-    labels = [f"{percent:.0f}%" for percent in rows["sessions_won_percent"]]
-    axes.bar_label(bars, labels, padding=3, fontsize=9)
-    axes.set_xlim(0, max(1.0, 1.3 * rows["bic_above_best"].max()))
-    axes.locator_params(axis="x", nbins=3)
-    axes.invert_yaxis()
-    axes.set_xlabel("Summed BIC above best")

@@ -8,7 +8,6 @@ from analysis.pages import GREY, Content, LeftOut, new_figure
 from analysis.studies.costa.cohort import SESSION, CostaCohort
 from analysis.studies.costa.curves import aligned, draw_curves
 from analysis.studies.costa.speed import BIN_MS
-from analysis.studies.drawing import draw_means
 from analysis.studies.stats import stacked
 
 REPEATS = 20
@@ -89,8 +88,9 @@ def matched_accuracy(cohort: CostaCohort) -> Content:
         weighted = trials.assign(correct=trials["correct"] * trials["weight"])
         sums = weighted.groupby([*SESSION, "schedule"], sort=False)[["correct", "weight"]].sum()
         cells = (sums["correct"] / sums["weight"]).dropna().reset_index(name="correct")
-        styles = {name: cohort.study.looks[name] for name in (cohort.study.groups[0], group)}
-        summaries[group] = draw_means(axes, cells, "correct", "schedule", cohort.schedules, styles)
+        summaries[group] = cohort.study.draw_means(
+            axes, cells, "correct", "schedule", cohort.schedules
+        )
         tests[group] = cohort.tests(cells, "correct", ["schedule"])
         axes.axhline(0.5, color=GREY, linewidth=0.5)
         axes.set(title=f"Matched with {group}", ylabel="Correct choices (fraction)")

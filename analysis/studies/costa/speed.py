@@ -6,7 +6,7 @@ import pandas as pd
 from analysis.arrays import Floats
 from analysis.pages import GREY, Content, LeftOut, new_figure
 from analysis.studies.costa.cohort import SESSION, CostaCohort, Prediction
-from analysis.studies.drawing import band, draw_means
+from analysis.studies.costa.curves import band
 from analysis.studies.stats import ks_tests, mean_sem, stacked
 
 BIN_MS = KERNEL_SD_MS = 20
@@ -24,7 +24,7 @@ def kernel_regression(rt_ms: Floats, p_choice: Floats) -> Floats:
 
 def _predicted(cohort: CostaCohort, prediction: Prediction) -> pd.DataFrame:
     trials = cohort.timed[[*SESSION, "schedule", "run", "rt_ms"]]
-    return trials.assign(p_choice=prediction.p_choice()).dropna(subset="p_choice")
+    return trials.assign(p_choice=prediction.table()["p_choice"]).dropna(subset="p_choice")
 
 
 def _by_rt(sessions: pd.DataFrame) -> pd.DataFrame:
@@ -95,7 +95,7 @@ def correlation(cohort: CostaCohort, prediction: Prediction) -> Content:
     blocks = (sums["both"] / np.sqrt(sums["rt"] * sums["p"])).rename("r")
     cells = blocks.groupby([*SESSION, "schedule"], sort=False).mean().reset_index()
     figure, (axes,) = new_figure(width_in=5.5)
-    summary = draw_means(axes, cells, "r", "schedule", cohort.schedules, cohort.study.looks)
+    summary = cohort.study.draw_means(axes, cells, "r", "schedule", cohort.schedules)
     axes.axhline(0, color=GREY, linewidth=0.5)
     axes.set_ylabel("Correlation (Pearson's r)")
     return Content(

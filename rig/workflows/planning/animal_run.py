@@ -117,9 +117,8 @@ def simulate_animal(job: Job) -> AnimalRun:
             animal_run.unfitted = str(error)
     if job.measured:
         parameters = animal_run.fitted(job.models[0]) if job.models else None
-        animal_run.measures = measures(
-            protocol, trials, aborts, parameters or {}, animal_run.recorded
-        )
+        found = measures(protocol.study, trials, parameters or {}, animal_run.recorded)
+        animal_run.measures = found | {"aborts, %": 100 * aborts / len(trials)}
     return animal_run
 
 

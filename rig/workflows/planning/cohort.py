@@ -9,7 +9,7 @@ from analysis.errors import InputError
 from analysis.models import Model, resolve_one
 from analysis.models.definition import refuse_unknown_parameters
 from hardware.section import Section
-from rig.config.files import bundled, read_toml, suggest, validate
+from rig.config.files import bundled, locate, read_toml, suggest, validate
 from rig.config.protocol import AnimalConfig, Protocol
 from rig.errors import UserError
 
@@ -120,16 +120,7 @@ def has_surgery(protocol: Protocol) -> bool:
 
 def locate_cohort(name: str | None, protocol: Protocol) -> Path | None:
     """A bundled name or a file. By default, the example for the protocol's paper, if it has one."""
-    known = bundled("cohort")
-    if not name:
-        return known.get(protocol.study)
-    path = known.get(name, Path(name).expanduser())
-    if not path.is_file():
-        raise UserError(
-            f"There is no cohort '{name}'.{suggest(name, known)} Give --cohort the path of a "
-            f"cohort file, or one of: {', '.join(known)}."
-        )
-    return path
+    return locate("cohort", name) if name else bundled("cohort").get(protocol.study)
 
 
 def load_cohort(path: Path | None, protocol: Protocol) -> Cohort:

@@ -9,6 +9,7 @@ from random import Random
 import numpy as np
 import pandas as pd
 
+from analysis.arrays import Floats
 from analysis.errors import InputError
 from analysis.fitting.inputs import compile_for
 from analysis.models import MODELS, Model, resolve, resolve_one
@@ -23,7 +24,7 @@ from rig.errors import UserError
 from rig.workflows.planning.animal_run import AnimalRun, Job, simulate_animal
 from rig.workflows.planning.cohort import TRAITS, Cohort, Group, Values, has_surgery, model_of
 from rig.workflows.planning.individuals import Individual, batches, draw, means, spread, stratified
-from rig.workflows.planning.power import Floats, Power, power
+from rig.workflows.planning.power import Power, power
 from rig.workflows.session_setup import new_setup, rehearsed
 
 
@@ -263,18 +264,12 @@ def run(
     if plan.models:
         compile_for()  # here, so that the workers find it in the cache
 
+    simulate = partial(map_work, jobs=jobs, scheduler=scheduler, progress="Simulating")
+
     def work(todo: list[Job], purpose: str = "") -> list[AnimalRun]:
         sessions = sum(each.animal.sessions for each in todo)
         say(f"Simulating {len(todo)} animals{purpose}, for up to {sessions:,} sessions in all.")
-        cpu_s = sessions * plan.session_s
-        return map_work(
-            simulate_animal,
-            todo,
-            jobs=jobs,
-            scheduler=scheduler,
-            progress="Simulating",
-            expected_s=cpu_s,
-        )
+        return simulate(simulate_animal, todo, expected_s=sessions * plan.session_s)
 
     own, sources = plan.models[:1], plan.cohort.checks.confusion_animals
     waiting = (job(each, plan.models if k < sources else own) for k, each in enumerate(further))

@@ -3,15 +3,14 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import special
+
+from analysis.arrays import Floats, Integers
 
 ALPHA = 0.05
 STUDIES = 10_000
 _BOOTSTRAPS = 200
 _STUDIES_PER_BOOTSTRAP = 400
-Floats = NDArray[np.float64]
-Integers = NDArray[np.int64]
 
 
 class Power(NamedTuple):
@@ -54,9 +53,8 @@ def _explained(pool: Floats, ranks: Floats) -> tuple[Floats, Floats]:
     if known.sum() < 2 * terms.shape[1]:
         terms = terms[:, :1]
     explained = terms @ np.linalg.lstsq(terms[known], pool[known], rcond=None)[0]
-    return explained, (pool - explained) * np.sqrt(
-        known.sum() / max(known.sum() - terms.shape[1], 1)
-    )
+    df = max(known.sum() - terms.shape[1], 1)
+    return explained, (pool - explained) * np.sqrt(known.sum() / df)
 
 
 def _share_significant(pools: Floats, picks: Integers, sizes: Integers) -> Floats:

@@ -40,7 +40,7 @@ def test_the_anova_by_animal_is_that_of_the_animals_means():
 
 def test_effect_sizes_and_intervals_are_the_textbook_ones():
     data = measurements({"c": 5, "a": 4})
-    anova, pair = group_tests(data, "v", units=["animal"]).itertuples()
+    anova, pair = group_tests(data, "v", by_session=False).itertuples()
     c, a = (data[data["group"] == g].groupby("subject")["v"].mean() for g in "ca")
     expected = stats.ttest_ind(a, c)
     assert (pair.ci95_low, pair.ci95_high) == pytest.approx(tuple(expected.confidence_interval()))
@@ -52,7 +52,7 @@ def test_effect_sizes_and_intervals_are_the_textbook_ones():
 
 def test_within_effects_match_statsmodels():
     data = measurements({"c": 6})
-    tests = group_tests(data, "v", ["schedule", "phase"], units=["animal"])
+    tests = group_tests(data, "v", ["schedule", "phase"], by_session=False)
     expected = AnovaRM(data, "v", "subject", ["schedule", "phase"], aggregate_func="mean").fit()
     assert tests["statistic"].tolist() == pytest.approx(expected.anova_table["F Value"].tolist())
     assert 1 <= tests["df1"][0] < 2
@@ -63,7 +63,7 @@ def test_the_anova_by_session_has_animals_as_fixed_effects_within_groups():
     sessions = data.groupby(["group", "subject", "session"])["v"].mean().reset_index()
     sessions["nth"] = sessions["subject"].str[1]
     expected = anova_lm(ols("v ~ C(group, Sum) * C(nth, Sum)", sessions).fit(), typ=3)
-    found = group_tests(data, "v", units=["session"]).iloc[0]
+    found = group_tests(data, "v").query("unit == 'session'").iloc[0]
     assert [found.statistic, found.p] == pytest.approx(
         expected.loc["C(group, Sum)", ["F", "PR(>F)"]].tolist()
     )

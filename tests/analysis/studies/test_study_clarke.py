@@ -1,4 +1,5 @@
 import math
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -13,8 +14,15 @@ from analysis.models import MODELS
 from analysis.pages import LeftOut
 from analysis.studies import clarke
 from analysis.studies.clarke import behaviour, parameters, ranking, virtual
-from analysis.studies.clarke.cohort import ClarkeCohort, Estimates, Period, overview
-from analysis.studies.clarke.discriminations import AFTER, BEFORE, WHOLE
+from analysis.studies.clarke.cohort import (
+    AFTER,
+    BEFORE,
+    WHOLE,
+    ClarkeCohort,
+    Estimates,
+    Period,
+    overview,
+)
 from analysis.studies.lagged import lagged
 from rig.cli import app
 from tests.helpers.clarke_cohort import CONTROL, cohort, marmoset, study_of
@@ -277,13 +285,9 @@ def test_the_command_makes_every_panel_and_flags_an_unreliable_fit(small, tmp_pa
 
 
 def made(trials, **options):
-    contents = {}
-    for name, _, make in clarke.contents(ClarkeCohort(study_of(trials, **options))):
-        try:
-            contents[name] = make()
-        except LeftOut as reason:
-            contents[name] = str(reason)
-    return contents
+    with mock.patch("analysis.pages.panels.as_svg"):  # drawing is slow
+        panels = list(clarke.run(study_of(trials, **options)))
+    return {panel.name: panel.left_out or panel.content for panel in panels}
 
 
 def test_a_table_with_no_phase_sides_or_groups_gets_what_it_can(small):

@@ -11,10 +11,10 @@ from typer.testing import CliRunner
 from analysis.errors import InputError
 from analysis.pages import LeftOut
 from analysis.studies import costa
-from analysis.studies.costa import aborts, choices, effects, lags, learning, matching, speed
+from analysis.studies.costa import aborts, choices, lags, learning, matching, speed
 from analysis.studies.costa.cohort import CostaCohort, papers_prediction
 from analysis.studies.costa.curves import aligned
-from analysis.studies.costa.rivals import Rivals, per_animal
+from analysis.studies.costa.rivals import Rivals, per_animal, under_each_model
 from analysis.studies.stats import group_tests
 from analysis.table import read_trials
 from rig.cli import app
@@ -93,7 +93,7 @@ def test_with_nothing_planted_tests_by_animal_keep_their_error_rate():
     for _ in range(150):
         groups = dict(zip(rng.choice(animals, 11, replace=False), "ccccaaaasss", strict=True))
         drawn = cells.assign(group=cells["subject"].map(groups)).dropna()
-        tests.append(group_tests(drawn, "correct", ["schedule"], units=["animal"]))
+        tests.append(group_tests(drawn, "correct", ["schedule"], by_session=False))
     tests = pd.concat(tests)
     assert 0.02 < (tests["p"][tests["effect"] != "schedule"] < 0.05).mean() < 0.08
 
@@ -151,7 +151,7 @@ def test_effects_that_come_of_the_papers_model_misfitting_are_exposed():
     cohort = CostaCohort(study_of(simulate({"all": forgetful}, sessions=2, blocks=15)))
     rivals = Rivals(cohort)
     assert rivals.best.startswith("Forgetting")
-    content = effects.under_each_model(rivals)
+    content = under_each_model(rivals)
     sizes = content.data.set_index(["effect", "parameter", "model"])["estimate"].sort_index()
     asymmetry = sizes["alpha_pos - alpha_neg", "learning rate"]
     assert asymmetry["FeedbackRL"] > 0.1
@@ -169,7 +169,7 @@ def test_per_animal_the_true_model_wins_where_by_cell_a_simpler_one_does():
     content = per_animal(rivals)
     assert content.tables["Models"].sort_values("bic")["model"].iloc[0] == "FeedbackRL"
     assert rivals.best == "FeedbackRL" and not content.warning
-    shown = effects.under_each_model(rivals)
+    shown = under_each_model(rivals)
     assert set(shown.data["model"]) == {"FeedbackRL", "Delta1"} and not shown.warning
     assert "tau_rp" in set(shown.data["parameter"])
 

@@ -11,8 +11,7 @@ from typer.testing import CliRunner
 import analysis
 from analysis import parallel
 from analysis.studies.clarke import behaviour
-from analysis.studies.clarke.cohort import ClarkeCohort, Period
-from analysis.studies.clarke.discriminations import AFTER
+from analysis.studies.clarke.cohort import AFTER, ClarkeCohort, Period
 from analysis.studies.costa import choices, learning
 from analysis.studies.costa.cohort import CostaCohort
 from analysis.studies.study import Study
@@ -25,10 +24,9 @@ from rig.errors import UserError
 from rig.workflows.planning import experiment
 from rig.workflows.planning.animal_run import Job, simulate_animal
 from rig.workflows.planning.cohort import load_cohort, locate_cohort, resized, with_difference
-from rig.workflows.planning.cost_panel import events_panel
 from rig.workflows.planning.individuals import draw, stratified
+from rig.workflows.planning.panels import events_panel, power_panel
 from rig.workflows.planning.power import power
-from rig.workflows.planning.power_panel import power_panel
 from tests.helpers.sessions import completed, virtual
 
 SMALL = """
