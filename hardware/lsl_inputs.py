@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from math import inf, isfinite
 
 from hardware import lsl
+from hardware.board.wire import SETTLE_S
 from hardware.clock import now
 from hardware.errors import DeviceError
 from hardware.gaze.stamps import SharedClock
@@ -11,7 +12,6 @@ from hardware.gaze.stream import ENOUGH_SAMPLES, StreamReader, Subscription
 from hardware.readers import start_reader
 from hardware.signals import Link, Reading
 from hardware.staleness import Staleness
-from hardware.threshold import Threshold
 from hardware.wiring import InputConfig
 
 EmitInput = Callable[[Reading | Link], None]
@@ -20,6 +20,43 @@ OnLevel = Callable[[str, float, float], None]
 
 _MAX_RATE_HZ = 5000
 _QUIET_S = 0.05
+_NEAR = 0.2
+"""A level is near the threshold within this share of it, like the hysteresis of a board's pin."""
+_SETTLE_NEAR_S = 0.05
+
+
+class Threshold:
+    """Makes a level digital: it reports a first crossing, and no more until the level settles.
+
+    A level has settled once it has been well clear of the threshold for 5 ms, or on one side of it
+    for 50 ms. So a signal with a small swing is never stuck on the wrong side.
+    """
+
+    def __init__(self, threshold: float, *, debounce: bool) -> None:
+        self._threshold, self._debounce = threshold, debounce
+        self._reported: bool | None = None
+        self._high = self._settling = False
+        self._crossed_s = -inf
+        self._clear_s = inf
+        """Since when it has been well clear of the threshold, on its present side."""
+
+    def edges(self, time_s: float, level: float) -> list[tuple[float, bool]]:
+        """Take a sample. Returns the time of each change that it shows, and whether it is high."""
+        edges = []
+        settles_s = min(self._clear_s + SETTLE_S, self._crossed_s + _SETTLE_NEAR_S)
+        if self._settling and time_s >= settles_s:
+            if self._high != self._reported:
+                edges.append((self._crossed_s, self._high))
+            self._reported, self._settling = self._high, False
+        if (high := level >= self._threshold) != self._high:
+            self._high, self._crossed_s, self._clear_s = high, time_s, inf
+        near = abs(level - self._threshold) < _NEAR * abs(self._threshold)
+        self._clear_s = inf if near else min(self._clear_s, time_s)
+        if high != self._reported and not self._settling:
+            edges.append((time_s, high))
+            self._settling = self._debounce and self._reported is not None
+            self._reported = high
+        return edges
 
 
 class LslInputs:

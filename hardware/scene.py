@@ -55,9 +55,7 @@ class Dots(Stimulus, frozen=True, kw_only=True, tag="dots"):
         if self.sets is not None:
             self._require(("circle",), sets=(1, 20))
 
-    @property
-    def moves(self) -> bool:
-        return True
+    moves = True
 
     def sets_at(self, refresh_hz: float) -> int:
         """`sets`, or else the fewest frames that last 40 ms: 3 at 60 or 75 Hz, and 5 at 120."""
@@ -131,9 +129,7 @@ class Movie(Stimulus, frozen=True, tag="movie"):
     def __post_init__(self) -> None:
         self._require(("image",))
 
-    @property
-    def moves(self) -> bool:
-        return True
+    moves = True
 
 
 class SlideShow(Stimulus, frozen=True, kw_only=True, tag="slides"):
@@ -143,9 +139,7 @@ class SlideShow(Stimulus, frozen=True, kw_only=True, tag="slides"):
     on_frames: int
     off_frames: int = 0
 
-    @property
-    def moves(self) -> bool:
-        return True
+    moves = True
 
     @property
     def period_frames(self) -> int:
@@ -201,6 +195,8 @@ def Slides(
 AnyStimulus = Stimulus | Dots | Grating | Movie | SlideShow
 """The union that msgspec tells apart by `kind`."""
 Scene = tuple[AnyStimulus, ...]
+Places = Mapping[int, Point]
+"""Centres of stimuli, by their index in the scene."""
 
 
 def contents(stimuli: Iterable[Stimulus]) -> list[Stimulus]:
@@ -216,12 +212,12 @@ def contents(stimuli: Iterable[Stimulus]) -> list[Stimulus]:
 
 
 def still_scene(
-    scene: Scene, frames: Sequence[int], refresh_hz: float, places: Mapping[int, Point]
+    scene: Scene, frames: Sequence[int], refresh_hz: float, places: Places
 ) -> list[tuple[int, Stimulus, int]]:
     """What is drawn when each stimulus is on its frame, with nothing that travels and no slides.
 
-    Each part comes with its stimulus's index in the scene, and its own frame. `places` gives
-    centres by that index. It is needed only for a stimulus that follows a pointer.
+    Each part comes with its stimulus's index in the scene, and its own frame. `places` is needed
+    only for a stimulus that follows a pointer.
     """
     parts: list[tuple[int, Stimulus, int]] = []
     for index, (each, frame) in enumerate(zip(scene, frames, strict=True)):

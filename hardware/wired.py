@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from contextlib import ExitStack
 
 from hardware.board.driver import Board
-from hardware.board.limits import Train
 from hardware.errors import DeviceError
 from hardware.reward.dosing import Dosing
 from hardware.reward.line import RewardDevice
@@ -16,7 +15,7 @@ from hardware.wiring import BoardConfig, Wiring
 class WiredDevices:
     """A rig's open board and pumps. `ports` has each simulator's port, by its device's name.
 
-    A line that `dosings` lacks refuses every reward. No order blocks.
+    A line that `dosings` lacks refuses every reward.
     """
 
     def __init__(
@@ -35,25 +34,6 @@ class WiredDevices:
         """Send Delivery, Link, Reading and Onset signals to `emit`, and start the sync line."""
         for device in self.devices.values():
             device.start(emit)
-
-    def deliver(self, reward: int, ml: float, line: str | None = None) -> None:
-        """Ask for a reward, as `RewardLine.deliver`. Lines do not wait for each other."""
-        self.lines[line].deliver(reward, ml)
-
-    def pulse(self, pulse: int, output: str, train: Train) -> None:
-        """Order a train of pulses on an output, as `Board.pulse`."""
-        assert self.board is not None, "a rig with outputs has a board"
-        self.board.pulse(pulse, output, train)
-
-    def cancel_pulses(self, output: str) -> None:
-        """Cancel an output's waiting trains and cut its running one, as `Board.cancel_pulses`."""
-        assert self.board is not None, "a rig with outputs has a board"
-        self.board.cancel_pulses(output)
-
-    def code(self, code: int) -> None:
-        """Strobe a code, if there is a board."""
-        if self.board:
-            self.board.code(code)
 
     def close(self) -> None:
         """Stop every flow and output, and release the ports."""

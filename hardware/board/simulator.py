@@ -55,7 +55,8 @@ class BoardSimulator:
         self.acts: deque[BoardAction] = deque(maxlen=1000)
         self._pins = (*TIMED, *WATCHED, *ANALOGUE) if mega else (*UNO_PINS, LIGHT)
         self._mega = mega
-        self._lose_ack = False
+        self.loses_next_ack = False
+        """Set this to have it give the next reward, but lose the answer to it."""
         self._levels: dict[str, bool] = {}
         self._flows: list[Flow] = []
         self._high: dict[str, _Pulse] = {}
@@ -104,9 +105,6 @@ class BoardSimulator:
         taken, self._flows = self._flows, []
         return taken
 
-    def flowing(self, now_s: float) -> bool:
-        return any(now_s < pulse.start_s + pulse.seconds for pulse in self._high.values())
-
     def reset(self) -> None:
         """Lose power for a moment."""
         self._stop_all()
@@ -118,10 +116,6 @@ class BoardSimulator:
         self._last_id: int | None = None
         self._host_timeout_s = inf
         self._lines_clear_s = -inf
-
-    def lose_next_ack(self) -> None:
-        """Give the next reward, but lose the answer to it."""
-        self._lose_ack = True
 
     def _level(self, pin: str) -> bool:
         return self._levels.get(pin, True)
@@ -266,8 +260,8 @@ class BoardSimulator:
         whole = self._now_s >= pulse.start_s + pulse.seconds
         high_s = pulse.seconds if whole else self._now_s - pulse.start_s
         self._edge(pulse.pin, False, self._now_s)
-        if self._lose_ack:
-            self._lose_ack = False
+        if self.loses_next_ack:
+            self.loses_next_ack = False
             return
         self._out.append(Frame(wire.DONE if whole else wire.CUT, pulse.id, round(high_s * 1e6)))
 

@@ -38,17 +38,20 @@ class AnimalWindow:
     context: Any
     width: int
     height: int
+    dispatch_events: Callable[[], None]
     get_location: Callable[[], tuple[int, int]]
 
-    on_touch: Callable[[TouchKind, float, float, float | None], None]
+    on_touch: Callable[[TouchKind, int, int, float | None], None]
     """Takes pixels from the bottom left, and how many seconds ago, if the system says."""
+    event_age_s: float | None = None
+    """How long ago the mouse event that is being handled happened."""
 
     def take_touches(self) -> None:
         """Pass each contact to `on_touch`. PsychoPy's own handlers would miss a quick tap."""
 
         def report(kind: TouchKind, x: int, y: int, buttons: int) -> None:
             if buttons & _LEFT_BUTTON:
-                self.on_touch(kind, x, y, self.event_age_s())
+                self.on_touch(kind, x, y, self.event_age_s)
 
         self.on_mouse_press = lambda x, y, button, _: report("down", x, y, button)
         self.on_mouse_drag = lambda x, y, _dx, _dy, buttons, _: report("move", x, y, buttons)
@@ -56,10 +59,6 @@ class AnimalWindow:
 
     def activate(self) -> None:
         """Do nothing: pyglet would take the keyboard from the operator."""
-
-    def event_age_s(self) -> float | None:
-        """How long ago the mouse event that is being handled happened."""
-        return None
 
     def event_socket(self) -> int | None:
         """A descriptor that becomes readable with the next event, if waiting on one is safe now."""

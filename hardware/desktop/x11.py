@@ -23,7 +23,6 @@ class X11Window(AnimalWindow):
     _window: int
     _get_root: Callable[[], int]
 
-    _event_ms: int | None = None
     _queued = 0
 
     def set_visible(self, visible: bool = True) -> None:
@@ -35,17 +34,12 @@ class X11Window(AnimalWindow):
         """Do nothing: pyglet would lock the operator's mouse into a full-screen window."""
 
     def dispatch_platform_event_view(self, event: Any) -> None:
-        # The three kinds of event keep their time in the same place.
-        self._event_ms = event.xbutton.time if event.type in _POINTER_EVENTS else None
+        if event.type in _POINTER_EVENTS:  # which all keep their time in the same place
+            # A server on this computer stamps events with the monotonic clock's whole milliseconds.
+            age_ms = (1000 * time.monotonic() - event.xbutton.time) % 2**32
+            self.event_age_s = max(0.0, age_ms - 0.5) / 1000 if age_ms < _OLDEST_EVENT_MS else None
         super().dispatch_platform_event_view(event)  # type: ignore[misc]
-        self._event_ms = None
-
-    def event_age_s(self) -> float | None:
-        # A server on this computer stamps events with the monotonic clock's whole milliseconds.
-        if self._event_ms is None:
-            return None
-        age_ms = (1000 * time.monotonic() - self._event_ms) % 2**32
-        return max(0.0, age_ms - 0.5) / 1000 if age_ms < _OLDEST_EVENT_MS else None
+        self.event_age_s = None
 
     def event_socket(self) -> int | None:
         # An event that Xlib has already read wakes nobody. Some stay in its queue for good.

@@ -10,6 +10,7 @@ from pydantic import Field, field_validator, model_validator
 from hardware.section import Section
 
 Pixels = Annotated[int, Field(ge=100, le=16384)]
+Corner = Literal["top_left", "top_right", "bottom_left", "bottom_right", "none"]
 
 
 def rgb(colour: str) -> tuple[int, int, int]:
@@ -47,9 +48,7 @@ class ScreenConfig(Section):
     gamma: float = Field(2.2, ge=1, le=3)
     """The monitor's light is a pixel's value to this power. Gratings are corrected for it. Use 1 if
     the graphics card already linearises the monitor."""
-    photodiode: Literal["top_left", "top_right", "bottom_left", "bottom_right", "none"] = (
-        "bottom_right"
-    )
+    photodiode: Corner = "bottom_right"
     """The corner of the patch that turns from black to white, or back, with every scene."""
     photodiode_px: int = Field(40, ge=4, le=400)
     """The side of that patch."""

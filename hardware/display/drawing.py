@@ -15,7 +15,7 @@ from psychopy.visual.shaders import compileProgram
 from pyglet import gl
 
 from hardware.display.config import ScreenConfig, rgb
-from hardware.display.gratings import DITHER_STEPS, MOST_OVERLAPPING, layers, light_of
+from hardware.display.gratings import DITHER_STEPS, MOST_OVERLAPPING, Layer, layers, light_of
 from hardware.display.loading import Loader
 from hardware.display.pictures import fitted, pixel_source
 from hardware.scene import Dots, Grating, Point, Scene, Stimulus
@@ -134,9 +134,8 @@ class _Texture:
         height, width, depth = pixels.shape
         form = gl.GL_RGBA if depth == 4 else gl.GL_RGB
         gl.glBindTexture(_2D, self._id)
-        gl.glTexImage2D(
-            _2D, 0, form, width, height, 0, form, gl.GL_UNSIGNED_BYTE, pixels.ctypes.data
-        )
+        address = pixels.ctypes.data
+        gl.glTexImage2D(_2D, 0, form, width, height, 0, form, gl.GL_UNSIGNED_BYTE, address)
         gl.glGenerateMipmap(_2D)
 
 
@@ -156,9 +155,7 @@ class Drawer:
         gl.glBlendFunc(gl.GL_ONE, gl.GL_ONE_MINUS_SRC_ALPHA)
         gl.glDisable(gl.GL_POINT_SMOOTH)  # a smoothed dot's light would vary with its place
 
-    def draw_scene(
-        self, scene: Scene, frames: Sequence[int], refresh_hz: float, hurry: bool
-    ) -> list[int]:
+    def draw_scene(self, scene: Scene, frames: Sequence[int], refresh_hz: float) -> list[int]:
         """Draw each stimulus at its frame, and return the frames that were really drawn."""
         drawn = list(frames)
         for layer in layers(scene):
@@ -166,11 +163,11 @@ class Drawer:
                 self._gratings(gratings, layer, frames, refresh_hz)
             else:
                 (n,) = layer
-                drawn[n] = self.draw(scene[n], frames[n], refresh_hz, hurry)
+                drawn[n] = self.draw(scene[n], frames[n], refresh_hz)
         return drawn
 
-    def draw(self, stimulus: Stimulus, frame: int, refresh_hz: float, hurry: bool) -> int:
-        """Draw anything but a grating, and return its frame. In a `hurry`, a movie may be late."""
+    def draw(self, stimulus: Stimulus, frame: int, refresh_hz: float) -> int:
+        """Draw anything but a grating, and return its frame, which for a movie may be late."""
         if isinstance(stimulus, Dots):
             places = stimulus.positions(frame, refresh_hz)
             gl.glPointSize(max(1, round(stimulus.dot_deg * self._px_per_deg)))
@@ -182,9 +179,9 @@ class Drawer:
             _fill(gl.GL_TRIANGLE_FAN, self._outline(stimulus), stimulus.colour)
         else:
             loaded = self.loader.get(source)
-            texture = loaded.texture
+            texture: _Texture = loaded.texture
             if loaded.reader:
-                frame = loaded.reader.seek(frame, refresh_hz, hurry=hurry)
+                frame = loaded.reader.seek(frame, refresh_hz, hurry=True)
                 texture.replace(loaded.reader.pixels)
             texture.draw(fitted(stimulus, self._outline(stimulus), texture.height, texture.width))
         return frame
@@ -208,11 +205,7 @@ class Drawer:
         return np.asarray((low + high) / 2 + _SQUARE * 0.51 * (high - low))
 
     def _gratings(
-        self,
-        gratings: dict[int, Grating],
-        layer: dict[int, list[int]],
-        frames: Sequence[int],
-        refresh_hz: float,
+        self, gratings: dict[int, Grating], layer: Layer, frames: Sequence[int], refresh_hz: float
     ) -> None:
         """Fill each grating's box with the finished light of all the gratings that reach it."""
         uniform = partial(gl.glGetUniformLocation, self._grating_program)

@@ -1,12 +1,12 @@
 """Frame timing: measuring a screen, pacing one that does not wait, and counting late flips."""
 
-import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import pairwise
 from math import ceil
 from statistics import median
+from time import sleep
 
 from hardware.clock import now
 from hardware.signals import Flip
@@ -17,9 +17,7 @@ _RATE_TOLERANCE = 0.02
 Wait = Callable[[], object]
 
 
-def measure_refresh(
-    flip: Callable[[], float], sleep: Callable[[float], None] = time.sleep
-) -> float | None:
+def measure_refresh(flip: Callable[[], float]) -> float | None:
     """The refresh rate, or None if flips do not wait for it. `flip` returns when it ended."""
     times = [flip() for _ in range(24)][4:]
     period_s = median(later - earlier for earlier, later in pairwise(times))
@@ -46,15 +44,12 @@ def is_rate(measured_hz: float, refresh_hz: float) -> bool:
 
 
 def choose_wait(
-    waits: Sequence[Wait],
-    flip: Callable[[Wait], float],
-    refresh_hz: float,
-    sleep: Callable[[float], None] = time.sleep,
+    waits: Sequence[Wait], flip: Callable[[Wait], float], refresh_hz: float
 ) -> tuple[Wait, float | None]:
     """The first way of waiting for a swap that gives the expected rate, or else any rate."""
     best: tuple[Wait, float | None] = waits[0], None
     for wait in waits:
-        if measured_hz := measure_refresh(partial(flip, wait), sleep):
+        if measured_hz := measure_refresh(partial(flip, wait)):
             if is_rate(measured_hz, refresh_hz):
                 return wait, measured_hz
             best = best if best[1] else (wait, measured_hz)
@@ -94,7 +89,8 @@ class FrameClock:
     def __init__(self, refresh_hz: float, *, waits: bool = False) -> None:
         self._period_s, self._waits = 1 / refresh_hz, waits
         self._last_flip_s = self._last_scene_s = self._refresh_s = 0.0
-        self._dropped = 0
+        self.dropped = 0
+        """The frames lost since the scene's first flip."""
         self.frame = 0
         """The number of the refresh that the latest flip was on."""
 
@@ -112,13 +108,9 @@ class FrameClock:
         """Record a flip of the same scene. While that is `moving`, no refresh should be missed."""
         steps = self.frame_at(time_s) - self.frame
         if moving:
-            self._dropped += steps - 1
+            self.dropped += steps - 1
         self._last_flip_s, self.frame = time_s, self.frame + steps
         self._refresh_s = time_s if self._waits else self.frame * self._period_s
-
-    def repeated(self) -> None:
-        """Count the latest flip as dropped, since something that moves had no new frame for it."""
-        self._dropped += 1
 
     def flipped(
         self, scene_id: int, asked_s: float, time_s: float, *, was_moving: bool = False
@@ -129,6 +121,6 @@ class FrameClock:
         """
         late = int((time_s - max(asked_s, self._last_flip_s)) / self._period_s - 1 / 3)
         self.redrawn(time_s, moving=was_moving)
-        dropped = self._dropped if was_moving else max(0, late)
-        self._last_scene_s, self._dropped = time_s, 0
+        dropped = self.dropped if was_moving else max(0, late)
+        self._last_scene_s, self.dropped = time_s, 0
         return Flip(scene_id, time_s, dropped)

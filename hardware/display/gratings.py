@@ -16,9 +16,11 @@ MOST_OVERLAPPING = 32
 DITHER_STEPS = 0.7548777, 0.5698403
 """Roberts's R2 sequence, which spreads thresholds evenly over even a small patch of pixels."""
 
+Layer = dict[int, list[int]]
+
 
 @lru_cache(256)
-def layers(scene: Scene) -> list[dict[int, list[int]]]:
+def layers(scene: Scene) -> list[Layer]:
     """The order of drawing, as indices into the scene, each with those in its layer that it meets.
 
     Gratings share a layer unless a stimulus that is listed between them lies under the later one.
@@ -55,9 +57,8 @@ def combine(
     """The mean light at places (x + iy in degrees), and each grating's amplitude and cycles."""
     mean, waves = under, []
     for each in gratings:
-        own = (places[..., None] - complex(each.x_deg, each.y_deg)) * np.exp(
-            -1j * np.radians(each.rotation_deg)
-        )
+        offset = places[..., None] - complex(each.x_deg, each.y_deg)
+        own = offset * np.exp(-1j * np.radians(each.rotation_deg))
         out = abs(own) if each.shape == "circle" else np.maximum(abs(own.real), abs(own.imag))
         envelope = np.exp(-0.5 * (abs(own) / (each.sigma_deg or np.inf)) ** 2)
         envelope *= out <= each.size_deg / 2

@@ -1,15 +1,14 @@
 """The delay from a flip to the light, as a photodiode on the patch measures it."""
 
 import time
-from collections.abc import Callable, Sequence
 from contextlib import suppress
 from queue import Empty, SimpleQueue
 from random import Random
 from statistics import median
 
 from hardware.clock import now
+from hardware.display import Display, Photodiode
 from hardware.display.config import ScreenConfig
-from hardware.display.interface import Display
 from hardware.errors import DeviceError
 from hardware.signals import Flip, Link, Signal
 
@@ -20,9 +19,6 @@ _SETTLE_S = 0.04
 LATE_FRAMES = 3
 _UNEVEN_FRAMES = 1.5
 """A flip that does not wait is shown at some time within a frame, and the rest is for jitter."""
-
-Photodiode = Callable[[], Sequence[float]]
-"""Gives the time of each change of the light since it was first called."""
 
 
 def measure_light(config: ScreenConfig, display: Display, edges: Photodiode) -> list[float]:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Generic, Protocol, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -19,20 +19,20 @@ _MOVIE_BYTES = BUDGET_BYTES // 8
 """What a movie counts as, for the decoder that it keeps open."""
 
 
-class _Freeable(Protocol):
-    def free(self) -> None: ...
-
-
-Texture = TypeVar("Texture", bound=_Freeable)
-
-
 @dataclass
-class Loaded(Generic[Texture]):
-    """A stimulus that can be drawn."""
+class Loaded:
+    """A stimulus that can be drawn. Its `texture` is what the loader's `upload` made."""
 
-    texture: Texture
+    texture: Any
     reader: MovieReader | None
     size_bytes: int
+
+
+@lru_cache(64)  # a slide show may have thousands
+def sources_of(stimulus: Stimulus, screen: ScreenConfig) -> list[PixelSource]:
+    """All that must be loaded for a stimulus."""
+    sources = (pixel_source(each, screen) for each in contents([stimulus]))
+    return list(dict.fromkeys(filter(None, sources)))
 
 
 def decode(source: PixelSource) -> np.ndarray | MovieReader:
@@ -42,17 +42,16 @@ def decode(source: PixelSource) -> np.ndarray | MovieReader:
     return premultiplied(pixels_of(source))
 
 
-class Loader(Generic[Texture]):
+class Loader:
     """A cache of textures, which frees the least recently used. Only the drawing thread uses it."""
 
-    def __init__(self, upload: Callable[[np.ndarray], Texture], screen: ScreenConfig) -> None:
+    def __init__(self, upload: Callable[[np.ndarray], Any], screen: ScreenConfig) -> None:
         self._upload, self._screen = upload, screen
         self._worker = ThreadPoolExecutor(1, "loader")
         self._decoding: dict[PixelSource, Future[np.ndarray | MovieReader]] = {}
-        self._loaded: dict[PixelSource, Loaded[Texture]] = {}
+        self._loaded: dict[PixelSource, Loaded] = {}
         self._prepared: set[PixelSource] = set()
         self._shown: set[PixelSource] = set()
-        self._sources_of = lru_cache(64)(self._find_sources)  # a slide show may have thousands
 
     @property
     def busy(self) -> bool:
@@ -66,9 +65,9 @@ class Loader(Generic[Texture]):
         for source in sources:
             self._begin(source)
 
-    def load(self, stimuli: Iterable[Stimulus]) -> None:
-        """Load these now. Raises DeviceError for a file that cannot be shown."""
-        for source in self._sources(stimuli):
+    def load(self, stimulus: Stimulus) -> None:
+        """Load this now. Raises DeviceError for a file that cannot be shown."""
+        for source in sources_of(stimulus, self._screen):
             self.get(source)
 
     def showing(self, scene: Scene) -> None:
@@ -93,7 +92,7 @@ class Loader(Generic[Texture]):
                 return True
         return False
 
-    def get(self, source: PixelSource) -> Loaded[Texture]:
+    def get(self, source: PixelSource) -> Loaded:
         """The texture of this source. If it was not prepared in time, this waits for it."""
         if (loaded := self._loaded.pop(source, None)) is None:
             decoding = self._decoding.pop(source, None)
@@ -107,11 +106,7 @@ class Loader(Generic[Texture]):
         return loaded
 
     def _sources(self, stimuli: Iterable[Stimulus]) -> list[PixelSource]:
-        return [source for each in stimuli for source in self._sources_of(each)]
-
-    def _find_sources(self, stimulus: Stimulus) -> list[PixelSource]:
-        sources = (pixel_source(each, self._screen) for each in contents([stimulus]))
-        return list(dict.fromkeys(filter(None, sources)))
+        return [source for each in stimuli for source in sources_of(each, self._screen)]
 
     def _begin(self, source: PixelSource) -> None:
         if source not in self._loaded and source not in self._decoding:

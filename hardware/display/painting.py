@@ -1,10 +1,11 @@
 """Any scene at any moment as an array of pixels, for mirrors and viewers. It needs no screen."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
 from PIL import Image, ImageDraw
+from PIL.Image import Resampling, Transform
 
 from hardware.display.config import ScreenConfig, rgb
 from hardware.display.gratings import combine, dither, layers, light_of
@@ -22,18 +23,16 @@ def paint(
     ages_s: Sequence[float] = (),
     refresh_hz: float | None = None,
     width_px: int | None = None,
-    places: Mapping[int, Point] | None = None,
 ) -> np.ndarray:
     """The screen without its photodiode patch, as rows of RGB bytes from the top.
 
     `ages_s` says how long each stimulus has been moving, 0 by default. `refresh_hz` is the
-    session's. `places` has the centres of those that follow a pointer, by their index in the
-    scene. A file that cannot be read is shown as a crossed box.
+    session's. A file that cannot be read is shown as a crossed box.
     """
     refresh_hz = refresh_hz or screen.refresh_hz
     canvas = _Canvas(screen, width_px or screen.size_px[0])
     frames = [frame_at(age_s, 0, refresh_hz) for age_s in ages_s or [0.0] * len(scene)]
-    parts = still_scene(scene, frames, refresh_hz, places or {})
+    parts = still_scene(scene, frames, refresh_hz, {})
     scene, frames = tuple(each for _, each, _ in parts), [frame for _, _, frame in parts]
     for layer in layers(scene):
         gratings = {
@@ -98,9 +97,8 @@ class _Canvas:
         self._pen.line(corners.ravel().tolist(), "red")
 
     def _px(self, points: Sequence[Point] | np.ndarray) -> np.ndarray:
-        return np.asarray(
-            self._centre + self._distance * np.tan(np.radians(points).clip(-1.5, 1.5))
-        )
+        tangents = np.tan(np.radians(points).clip(-1.5, 1.5))
+        return np.asarray(self._centre + self._distance * tangents)
 
     def _box(self, corners: np.ndarray) -> tuple[int, int, int, int]:
         left, top = np.floor(corners.min(axis=0)).clip(0, self.image.size)
@@ -135,10 +133,7 @@ class _Canvas:
             own = np.array([(0, 1), (1, 1), (1, 0), (0, 0)]) * picture.size
             onto = np.column_stack([corners - (left, top), np.ones(4)])
             mapping = np.linalg.lstsq(onto, own)[0].T.ravel().tolist()
-            laid = picture.transform(
-                (right - left, bottom - top),
-                Image.Transform.AFFINE,
-                mapping,
-                Image.Resampling.BILINEAR,
-            ).convert("RGBA")
+            size = right - left, bottom - top
+            laid = picture.transform(size, Transform.AFFINE, mapping, Resampling.BILINEAR)
+            laid = laid.convert("RGBA")
             self.image.paste(laid, (left, top), laid)

@@ -44,10 +44,6 @@ def _bearing(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     return np.where(y >= 0, 1 - share, 3 + share)
 
 
-def _zigzag(x: np.ndarray) -> np.ndarray:
-    return np.asarray(abs(x % 2 - 1))
-
-
 def _spots(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     inside = _radius(x % 1.5 - 0.75, y % 1.5 - 0.75) < 0.6
     return np.where(inside, 1 + 2 * (x // 1.5 + y // 1.5), 0)
@@ -59,7 +55,7 @@ _MOTIFS: tuple[Field, ...] = (
     lambda x, y: 3 * _bearing(x, y),
     lambda x, y: 1.2 * x,
     lambda x, y: np.floor(x) + np.floor(y),
-    lambda x, y: y + _zigzag(1.3 * x),
+    lambda x, y: y + abs((1.3 * x) % 2 - 1),  # a zigzag
     _spots,
 )
 # An emblem is the region in which its field is under 1.
@@ -217,9 +213,8 @@ def pixel_source(stimulus: Stimulus, screen: ScreenConfig) -> PixelSource | None
         return None
     side_px = size_px(2 * max(stimulus.half_size_deg()), _SIDE_STEP_PX)
     if isinstance(stimulus, Movie):
-        return PixelSource(
-            Movie(stimulus.name, source=stimulus.source, loop=stimulus.loop), side_px
-        )
+        movie = Movie(stimulus.name, source=stimulus.source, loop=stimulus.loop)
+        return PixelSource(movie, side_px)
     return PixelSource(Stimulus("", "image", source=stimulus.source), side_px)
 
 

@@ -16,9 +16,8 @@ class Drawing(NamedTuple):
 
     frames: list[int]
     places: dict[int, Point]
-    patch_lit: bool
     late: bool
-    """Whether a movie had no new frame for it."""
+    """Whether a movie had no new frame for it, which counts as a dropped one."""
 
 
 class FrameRecord:

@@ -1,38 +1,39 @@
 """The controller's side of the display process."""
 
-import ctypes
 import multiprocessing
 import pickle
 import threading
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from multiprocessing.connection import Connection
 from queue import SimpleQueue
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
 from msgspec import msgpack
 
-from hardware.child import Child, spawn
+from hardware.child import spawn
 from hardware.clock import now
 from hardware.desktop.window import KEYS
+from hardware.display import Display, Photodiode
 from hardware.display.config import ScreenConfig
 from hardware.display.frames import is_rate
-from hardware.display.light import Photodiode, require_light
-from hardware.display.pointers import SharedPointers
+from hardware.display.light import require_light
+from hardware.display.server import serve
+from hardware.display.shared import SharedState
 from hardware.errors import DeviceError
 from hardware.readers import start_reader
 from hardware.scene import Scene, Stimulus
 from hardware.signals import Emit, Link
 
 
-class _Process(NamedTuple):
-    child: Child
-    replies: Connection
-    """Replies have a pipe of their own, so that a caller never waits on the thread in `emit`."""
-    pointers: SharedPointers
-    taken: ctypes.c_uint64
-    """How many messages it has read."""
+class _Process:
+    """A process that loads PsychoPy and waits for its settings."""
+
+    def __init__(self) -> None:
+        # Replies have a pipe of their own, so that a caller never waits on the thread in `emit`.
+        self.replies, theirs = multiprocessing.Pipe(duplex=False)
+        self.shared = SharedState()
+        with theirs:
+            self.child = spawn(serve, theirs, self.shared)
 
 
 _spare: list[_Process] = []
@@ -62,26 +63,11 @@ def check_timing(config: ScreenConfig, measured_hz: float | None) -> None:
         )
 
 
-def _serve(pipe: Connection, *args: Any) -> None:
-    from hardware.display.server import serve
-
-    serve(pipe, *args)
-
-
-def _start_process() -> _Process:
-    """A process that loads PsychoPy and waits for its settings."""
-    replies: Any
-    replies, theirs = multiprocessing.Pipe(duplex=False)
-    shared = SharedPointers(), multiprocessing.RawValue(ctypes.c_uint64)
-    with theirs:
-        return _Process(spawn(_serve, theirs, *shared), replies, *shared)
-
-
 @contextmanager
 def spare_process() -> Iterator[None]:
     """Have a process ready for the next RemoteDisplay, and end it if none takes it."""
     if not _spare:
-        _spare.append(_start_process())
+        _spare.append(_Process())
     try:
         yield
     finally:
@@ -89,7 +75,7 @@ def spare_process() -> Iterator[None]:
             _spare.pop().child.stop()
 
 
-class RemoteDisplay:
+class RemoteDisplay(Display):
     """A PsychoPy window in a child process. Nothing that happens to it can block `show`."""
 
     def __init__(
@@ -101,11 +87,10 @@ class RemoteDisplay:
         self._emit: Emit | None = None
         self._failure: Link | None = None
         self._asking = threading.Lock()
-        process = _spare.pop() if _spare else _start_process()
-        self._child, self._replies, self._pointers, self._taken = process
+        process = _spare.pop() if _spare else _Process()
+        self._child, self._replies, self._shared = process.child, process.replies, process.shared
         self._post((config, bench, beside_px))
         self.pid = self._child.process.pid
-        self.light_delay_ms: tuple[float, float, float] | None = None
         start_reader("display out", self._send, self._on_lost, ["display"])
         try:
             measured_hz: float | None = self._reply(_OPEN_S)
@@ -143,7 +128,9 @@ class RemoteDisplay:
 
     def preload(self, stimuli: Iterable[Stimulus]) -> None:
         for stimulus in dict.fromkeys(stimuli):
-            self._ask("preload", stimulus)
+            with self._asking:
+                self._post(("preload", stimulus))
+                self._reply(_REPLY_S)
 
     def show(self, scene_id: int, scene: Scene) -> None:
         self._post(("show", scene_id, _encode(scene), now()))
@@ -152,11 +139,7 @@ class RemoteDisplay:
         pickle.dumps(("show", 0, _encode(scene), now()))
 
     def point(self, kind: str, x_deg: float, y_deg: float) -> None:
-        self._pointers.write(kind, x_deg, y_deg)
-
-    def capture(self, frame: int | None = None) -> np.ndarray:
-        pixels: np.ndarray = self._ask("capture", frame)
-        return pixels
+        self._shared.write(kind, x_deg, y_deg)
 
     def close(self) -> None:
         if not self._closed:
@@ -170,16 +153,11 @@ class RemoteDisplay:
         message = pickle.dumps(request)
         with self._posting:
             self._posted += 1
-            if self._posted == self._taken.value + 1 and len(message) < _PIPE_BYTES:
+            if self._posted == self._shared.taken.value + 1 and len(message) < _PIPE_BYTES:
                 with suppress(OSError):  # `_listen` reports the death
                     self._child.pipe.send_bytes(message)
             else:
                 self._outbox.put(message)
-
-    def _ask(self, *request: Any) -> Any:
-        with self._asking:
-            self._post(request)
-            return self._reply(_REPLY_S)
 
     def _reply(self, wait_s: float) -> Any:
         try:
@@ -200,7 +178,8 @@ class RemoteDisplay:
 
     def _listen(self) -> None:
         assert self._emit is not None
-        pipe, unanswered, cause = self._child.pipe, 0, "the display process hangs"
+        pipe, unanswered = self._child.pipe, 0
+        cause = "the display process hangs"
         while unanswered <= _HUNG_AFTER_PINGS:
             try:
                 if not pipe.poll(_PING_S):

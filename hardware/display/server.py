@@ -5,7 +5,7 @@ import os
 import sys
 import time
 import traceback
-from ctypes import CDLL, c_uint64
+from ctypes import CDLL
 from math import inf
 from multiprocessing.connection import Connection, wait
 from typing import TYPE_CHECKING, Any
@@ -16,8 +16,8 @@ from hardware.clock import now
 from hardware.desktop import use_true_pixels
 from hardware.display.checks import check_drawable
 from hardware.display.frames import DrawingMargin, FrameClock
-from hardware.display.pointers import SharedPointers
 from hardware.display.record import Drawing, FrameRecord
+from hardware.display.shared import SharedState
 from hardware.errors import DeviceError
 from hardware.priority import set_real_time, set_thread_real_time
 from hardware.scene import Scene
@@ -38,11 +38,8 @@ _SWITCH_S = 0.0005
 _M_MMAP_THRESHOLD, _LARGE_BYTES = -3, 256 << 10
 
 
-def serve(pipe: Connection, replies: Connection, pointers: SharedPointers, taken: c_uint64) -> None:
-    """Load PsychoPy, open the window once told how, reply with its rate, and take requests.
-
-    `taken` counts the messages that have been read from `pipe`.
-    """
+def serve(pipe: Connection, replies: Connection, shared: SharedState) -> None:
+    """Load PsychoPy, open the window once told how, reply with its rate, and take requests."""
     # PsychoPy and the graphics driver print freely. That is for the log, and not the terminal.
     os.dup2(2, 1)
     sys.stdout = sys.stderr
@@ -55,7 +52,7 @@ def serve(pipe: Connection, replies: Connection, pointers: SharedPointers, taken
         from hardware.display.window import StimulusWindow
 
         window = StimulusWindow(*pipe.recv())
-        taken.value += 1
+        shared.taken.value += 1
         measured_hz = window.measure()
     except DeviceError as error:
         replies.send(error)
@@ -78,7 +75,7 @@ def serve(pipe: Connection, replies: Connection, pointers: SharedPointers, taken
     sys.setswitchinterval(_SWITCH_S)  # so that loading holds up no frame
     replies.send(measured_hz)
     try:
-        _Server(pipe, replies, window, pointers, paced=measured_hz is None).run(taken)
+        _Server(pipe, replies, window, shared).run()
     except Exception as error:
         traceback.print_exc()
         pipe.send(DeviceError(f"the display failed: {error}"))
@@ -89,22 +86,16 @@ class _Server:
     """The display process's main loop."""
 
     def __init__(
-        self,
-        pipe: Connection,
-        replies: Connection,
-        window: "StimulusWindow",
-        pointers: SharedPointers,
-        paced: bool,
+        self, pipe: Connection, replies: Connection, window: "StimulusWindow", shared: SharedState
     ) -> None:
-        self._pipe, self._replies, self._window, self._paced = pipe, replies, window, paced
+        self._pipe, self._replies, self._window, self._shared = pipe, replies, window, shared
         self._loader = window.drawer.loader
-        self._clock = FrameClock(window.refresh_hz, waits=not self._paced)
+        self._clock = FrameClock(window.refresh_hz, waits=window.waits)
         self._decode = msgpack.Decoder(Scene).decode
         self._scene: Scene = ()
-        self._pointers, self._follows = pointers, False
-        self._margin = DrawingMargin(window.refresh_hz, waits=not paced)
+        self._margin = DrawingMargin(window.refresh_hz, waits=window.waits)
         self._record = FrameRecord(pipe.send)
-        self._patch_lit = self._urgent = False
+        self._patch_lit = self._urgent = self._follows = False
         self._flip_began_s: float | None = None
         self._keys: dict[str, str] = {}
         self._held: dict[str, bool] = {}
@@ -112,15 +103,15 @@ class _Server:
         self._next_check_s = inf
         self._wake_s = 0.0
 
-    def run(self, taken: c_uint64) -> None:
+    def run(self) -> None:
         window = self._window
         while True:
-            window.dispatch_events()
+            window.native.dispatch_events()
             if self._pipe.poll():
-                request = self._pipe.recv()
-                taken.value += 1
-                if not self._handle_request(request):
+                if (request := self._pipe.recv()) == ("close",):
                     return
+                self._shared.taken.value += 1
+                self._handle_request(request)
                 continue
             self._watch_desktop()
             if self._record.onsets or window.needs_redraw:
@@ -130,7 +121,7 @@ class _Server:
                 busy = self._loader.busy or self._keys
                 self._sleep(_BUSY_S if busy else _CHECK_EVERY_S, until_request=True)
 
-    def _handle_request(self, request: tuple[Any, ...]) -> bool:
+    def _handle_request(self, request: tuple[Any, ...]) -> None:
         match request:
             case ("show", scene_id, scene, asked_s):
                 self._show(scene_id, self._decode(scene), asked_s)
@@ -139,7 +130,7 @@ class _Server:
             case ("ping",):
                 self._pipe.send(None)
             case ("start",):
-                self._window.on_touch = self._touched
+                self._window.native.on_touch = self._touched
                 self._problem = ""
                 self._next_check_s = 0.0
                 self._held = {}
@@ -148,17 +139,11 @@ class _Server:
             case ("preload", stimulus):
                 try:
                     check_drawable((stimulus,), self._window.config)
-                    self._window.draw((stimulus,), (0,), self._patch_lit)
-                    self._loader.load([stimulus])
+                    self._window.draw((stimulus,), [0], {}, self._patch_lit)
+                    self._loader.load(stimulus)
                     self._replies.send(None)
                 except DeviceError as error:
                     self._replies.send(error)
-            case ("capture", frame):
-                frames = self._record.frames(self._scene, self._clock.frame)
-                frames = frames if frame is None else [frame] * len(frames)
-                self._draw(frames, self._patch_lit, hurry=False)
-                self._replies.send(self._window.drawn_pixels())
-        return request != ("close",)
 
     def _watch_desktop(self) -> None:
         """Once started, report the watched keys, and whether the window can be seen."""
@@ -193,20 +178,20 @@ class _Server:
             if yielding and self._pipe.poll():
                 return False
             self._sleep(left_s, until_request=yielding)
-            self._window.dispatch_events()
+            self._window.native.dispatch_events()
         return True
 
-    def _draw(self, frames: list[int], patch_lit: bool, hurry: bool = True) -> Drawing:
+    def _draw(self, frames: list[int], patch_lit: bool) -> Drawing:
         """Draw the scene, with whatever follows a pointer at its newest position."""
-        pointers = self._pointers.read() if self._follows else {}
+        pointers = self._shared.read() if self._follows else {}
         rate_hz = self._window.refresh_hz
         places = {
             n: each.place(frames[n] / rate_hz, pointers.get(each.motion.pointer, (0.0, 0.0)))
             for n, each in enumerate(self._scene)
             if each.travels
         }
-        drawn = self._window.draw(self._scene, frames, patch_lit, hurry, places)
-        return Drawing(drawn, places, patch_lit, drawn != frames)
+        drawn = self._window.draw(self._scene, frames, places, patch_lit)
+        return Drawing(drawn, places, late=drawn != frames)
 
     def _present(self, *, new_scene: bool) -> tuple[float, Drawing] | None:
         """Draw the next frame and flip. A redraw gives way to a request, while there is time.
@@ -228,12 +213,14 @@ class _Server:
         drawing = self._draw(frames, self._patch_lit != flash)
         drawn_s = now()
         committed = new_scene or self._follows
-        swap_s = due_s if self._paced else 0.0 if committed else due_s - _SWAP_AHEAD_S
+        swap_s = due_s
+        if self._window.waits:
+            swap_s = 0.0 if committed else due_s - _SWAP_AHEAD_S
         if not self._wait_until(swap_s, yield_until_s=-inf if committed else swap_s - _REDRAW_S):
             self._window.needs_redraw = True
             return None
         time_s = self._flip()
-        self._patch_lit = drawing.patch_lit
+        self._patch_lit ^= flash
         if self._follows:
             missed = self._clock.frame_at(time_s) > refresh
             self._margin.learn(drawn_s - begin_s, spare_s=due_s - drawn_s, missed=missed)
@@ -246,8 +233,7 @@ class _Server:
         time_s, drawing = shown
         flip = self._clock.flipped(scene_id, asked_s, time_s, was_moving=bool(self._record.onsets))
         self._record.new_scene(scene, flip, self._clock.frame, drawing)
-        if drawing.late:
-            self._clock.repeated()
+        self._clock.dropped += drawing.late
         self._loader.showing(scene)
 
     def _redraw(self) -> None:
@@ -255,20 +241,20 @@ class _Server:
             time_s, drawing = shown
             self._clock.redrawn(time_s, moving=bool(self._record.onsets))
             self._record.redrawn(time_s, self._clock.frame, drawing)
-            if drawing.late:
-                self._clock.repeated()
+            self._clock.dropped += drawing.late
 
     def _flip(self) -> float:
         # A press made during a flip is read only after it. If the system does not say when it was
         # made, dating it from the flip's start keeps it from answering a scene not yet there.
         self._flip_began_s = now()
         time_s = self._window.flip()
-        self._window.dispatch_events()
+        self._window.native.dispatch_events()
         self._flip_began_s = None
         return time_s
 
-    def _touched(self, kind: TouchKind, x_px: float, y_px: float, age_s: float | None) -> None:
+    def _touched(self, kind: TouchKind, x: int, y: int, age_s: float | None) -> None:
         time_s = (self._flip_began_s or now()) if age_s is None else now() - age_s
-        width, height = self._window.config.size_px
+        native, (width, height) = self._window.native, self._window.config.size_px
+        x_px, y_px = float(x * width / native.width), float(y * height / native.height)
         x_deg, y_deg = self._window.config.px_to_deg(x_px - width / 2, y_px - height / 2)
         self._pipe.send(Touch(time_s, kind, x_deg, y_deg, x_px, y_px))

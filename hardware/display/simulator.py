@@ -1,20 +1,21 @@
 """A display with no window, which flips at the configured rate."""
 
 import threading
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import lru_cache
 from queue import Empty, SimpleQueue
 
 from hardware.clock import now
+from hardware.display import Display
 from hardware.display.checks import check_drawable
 from hardware.display.config import ScreenConfig
 from hardware.display.frames import FrameClock
-from hardware.display.loading import decode
+from hardware.display.loading import decode, sources_of
 from hardware.display.movies import MovieReader
-from hardware.display.pictures import PixelSource, pixel_source
+from hardware.display.pictures import PixelSource
 from hardware.readers import start_reader
-from hardware.scene import Scene, Stimulus, contents, next_slides, onsets
+from hardware.scene import Scene, Stimulus, next_slides, onsets
 from hardware.signals import Emit
 
 
@@ -24,11 +25,8 @@ def _check_source(source: PixelSource) -> None:
         decoded.close()
 
 
-class SimulatedDisplay:
+class SimulatedDisplay(Display):
     """A display that refuses the stimuli that a window would refuse, and draws none."""
-
-    waits_for_refresh = False
-    light_delay_ms: tuple[float, float, float] | None = None
 
     def __init__(self, config: ScreenConfig) -> None:
         self.refresh_hz = config.refresh_hz
@@ -39,27 +37,14 @@ class SimulatedDisplay:
     def start(self, emit: Emit) -> None:
         start_reader("display", lambda: self._run(emit), emit)
 
-    def watch_keys(self, inputs: Mapping[str, str]) -> None:
-        """Do nothing: there is no desktop to read keys from."""
-
     def preload(self, stimuli: Iterable[Stimulus]) -> None:
         for stimulus in stimuli:
             check_drawable((stimulus,), self._config)
-            for each in contents([stimulus]):
-                if source := pixel_source(each, self._config):
-                    _check_source(source)
-
-    def prepare(self, stimuli: Iterable[Stimulus]) -> None:
-        """Do nothing: there is nothing to load."""
+            for source in sources_of(stimulus, self._config):
+                _check_source(source)
 
     def show(self, scene_id: int, scene: Scene) -> None:
         self._asked.put((scene_id, scene, now()))
-
-    def warm_up(self, scene: Scene) -> None:
-        """Do nothing: there is nothing to encode."""
-
-    def point(self, kind: str, x_deg: float, y_deg: float) -> None:
-        """Do nothing: there is nothing to draw."""
 
     def close(self) -> None:
         self._closed.set()

@@ -2,9 +2,7 @@
 
 import sys
 import time
-from collections.abc import Callable, Mapping, Sequence
 
-import numpy as np
 import pyglet
 from psychopy import visual
 
@@ -14,10 +12,9 @@ from hardware.desktop import window as desktop
 from hardware.desktop.layout import Area, bench_area, misplacement, obstruction
 from hardware.display.config import ScreenConfig, rgb
 from hardware.display.drawing import Drawer
-from hardware.display.frames import choose_wait
+from hardware.display.frames import Wait, choose_wait
 from hardware.errors import DeviceError
-from hardware.scene import Grating, Point, Scene, Stimulus, still_scene
-from hardware.signals import TouchKind
+from hardware.scene import Grating, Places, Scene, Stimulus, still_scene
 
 _SETTLE_S = 2.0
 
@@ -39,16 +36,16 @@ def _monitor(number: int) -> Area:
 
 
 class StimulusWindow:
-    """Draws scenes. `on_touch` gets presses, in the rig file's pixels from the bottom left."""
+    """Draws scenes. `waits` says whether its flips wait for the refresh, once measured."""
 
     def __init__(self, config: ScreenConfig, bench: bool, beside_px: int) -> None:
-        self.on_touch: Callable[[TouchKind, float, float, float | None], None] = lambda *_: None
+        self.waits = False
         self.needs_redraw = True
         self.refresh_hz = config.refresh_hz
         self.config = config
         self._monitor = _monitor(config.monitor)
         self._full_screen = not bench if config.full_screen is None else config.full_screen
-        self._wait: Callable[[], object] = desktop.no_wait
+        self._wait: Wait = desktop.no_wait
         monitor, size, place = self._monitor, config.size_px, None
         if self._full_screen and monitor[2:] != size:
             raise DeviceError(
@@ -76,26 +73,30 @@ class StimulusWindow:
             gammaErrorPolicy="ignore",
             autoLog=False,
         )
-        self._handle = self._win.winHandle
-        self.native: desktop.AnimalWindow = self._handle
+        self.native: desktop.AnimalWindow = self._win.winHandle
         self._win.mouseVisible = False
-        self._take_events()
+        self.native.on_touch = lambda *_: None
+        self.native.take_touches()
+        self._win.winHandle.on_expose = lambda: setattr(self, "needs_redraw", True)
+        for ignored in ("on_key_press", "on_text", "on_text_motion", "on_close"):
+            setattr(self.native, ignored, lambda *_: pyglet.event.EVENT_HANDLED)
         self._check_place()
         self.drawer = Drawer(self._win, config)
         self._win.flip()  # which sets the projection that all drawing uses
         # The first use of each kind of stimulus compiles its shaders.
-        self.draw((Stimulus(""), Stimulus("", "picture"), Grating("")), (0, 0, 0), True)
+        self.draw((Stimulus(""), Stimulus("", "picture"), Grating("")), [0, 0, 0], {}, True)
         self._win.clearBuffer()
 
     def measure(self) -> float | None:
         """Find a way to make flips wait for the refresh, and return its rate, or else None."""
 
-        def flip(wait: Callable[[], object]) -> float:
+        def flip(wait: Wait) -> float:
             self._wait = wait
             self._win.clearBuffer()
             return self.flip()
 
         self._wait, measured_hz = choose_wait(self.native.swap_waits(), flip, self.refresh_hz)
+        self.waits = measured_hz is not None
         self.refresh_hz = measured_hz or self.refresh_hz
         return measured_hz
 
@@ -104,21 +105,14 @@ class StimulusWindow:
         state, monitor = self.native.state(), None if self._movable else self._monitor
         return misplacement(state, monitor, self._full_screen) or obstruction(state)
 
-    def draw(
-        self,
-        scene: Scene,
-        frames: Sequence[int],
-        patch_lit: bool,
-        hurry: bool = True,
-        places: Mapping[int, Point] | None = None,
-    ) -> list[int]:
+    def draw(self, scene: Scene, frames: list[int], places: Places, patch_lit: bool) -> list[int]:
         """Make a scene ready for the next flip, and return the frame drawn of each stimulus."""
         self.needs_redraw = False
         self._win.clearBuffer()
         drawn = list(frames)
-        if parts := still_scene(scene, frames, self.refresh_hz, places or {}):
+        if parts := still_scene(scene, frames, self.refresh_hz, places):
             indices, still, wanted = zip(*parts, strict=True)
-            got = self.drawer.draw_scene(still, wanted, self.refresh_hz, hurry)
+            got = self.drawer.draw_scene(still, wanted, self.refresh_hz)
             for index, due, frame in zip(indices, wanted, got, strict=True):
                 drawn[index] -= due - frame
         self.drawer.draw_patch(patch_lit)
@@ -131,28 +125,11 @@ class StimulusWindow:
         self._wait()
         return now()
 
-    def drawn_pixels(self) -> np.ndarray:
-        """What has been drawn since the last flip. Not every driver can read the front buffer."""
-        return np.asarray(self._win._getFrame(buffer="back"))
-
-    def dispatch_events(self) -> None:
-        self._handle.dispatch_events()
-
     def _check_place(self) -> None:
         """Ask the desktop where the window really is. PsychoPy repeats what it was asked for."""
         deadline_s = now() + _SETTLE_S
         while self._full_screen and (why := misplacement(self.native.state(), self._monitor, True)):
             if now() > deadline_s:
                 raise DeviceError(f"The desktop did not open the window as asked: {why}.")
-            self.dispatch_events()
+            self.native.dispatch_events()
             time.sleep(0.02)
-
-    def _take_events(self) -> None:
-        handle, (width, height) = self._handle, self.config.size_px
-        self.native.on_touch = lambda kind, x, y, age_s: self.on_touch(
-            kind, float(x * width / handle.width), float(y * height / handle.height), age_s
-        )
-        self.native.take_touches()
-        handle.on_expose = lambda: setattr(self, "needs_redraw", True)
-        for ignored in ("on_key_press", "on_text", "on_text_motion", "on_close"):
-            setattr(handle, ignored, lambda *_: pyglet.event.EVENT_HANDLED)

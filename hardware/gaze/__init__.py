@@ -1,20 +1,15 @@
 """Eye trackers over LSL, and a simulated one."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from hardware.gaze.config import GazeConfig
+from hardware.gaze.config import GazeConfig as GazeConfig
 
-if TYPE_CHECKING:
-    from hardware.gaze.inlet import GazeInlet, open_gaze
-    from hardware.gaze.simulator import Player, SimulatedTracker
-
-__all__ = ["GazeConfig", "GazeInlet", "Player", "SimulatedTracker", "open_gaze"]
+_MODULES = {"open_gaze": "inlet", "Player": "simulator", "SimulatedTracker": "simulator"}
 
 
 def __getattr__(name: str) -> Any:
     """Load LSL on first use, so that reading a rig file does not."""
-    if name not in __all__:
+    if name not in _MODULES:
         raise AttributeError(name)
-    module = "simulator" if name in ("Player", "SimulatedTracker") else "inlet"
-    return getattr(import_module(f"{__name__}.{module}"), name)
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

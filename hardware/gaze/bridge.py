@@ -6,13 +6,13 @@ import sys
 import time
 from collections.abc import Callable, Generator
 from contextlib import closing
+from functools import partial
 from multiprocessing.connection import Connection
 from typing import NamedTuple
 
 from hardware import lsl
 from hardware.child import spawn
 from hardware.clock import now
-from hardware.display.config import ScreenConfig
 from hardware.errors import DeviceError
 from hardware.gaze.config import GazeConfig
 from hardware.gaze.stamps import OwnClock
@@ -37,17 +37,18 @@ class EyeFrame(NamedTuple):
     right: tuple[float, float, float]
 
 
-FrameReader = Callable[[GazeConfig, ScreenConfig], Generator[EyeFrame | None, None, None]]
+Connect = Callable[[], Generator[EyeFrame | None, None, None]]
 """Connects to a tracker and yields its frames, or None while it waits, until a `DeviceError`."""
 
 
 class Bridge:
     """The handle of a running bridge. Make it on a thread that outlives it."""
 
-    def __init__(self, config: GazeConfig, screen: ScreenConfig, frames: FrameReader) -> None:
+    def __init__(self, config: GazeConfig, connect: Connect) -> None:
         self.source_id = config.source_id or f"choicerig-{config.driver}-{os.getpid()}"
-        self._arguments = frames, config, screen, lsl.current(), self.source_id
-        self._child = spawn(_serve, *self._arguments, grace_s=_DISCONNECT_S)
+        config = config.model_copy(update={"source_id": self.source_id})
+        self._spawn = partial(spawn, _serve, connect, config, lsl.current(), grace_s=_DISCONNECT_S)
+        self._child = self._spawn()
         pipe = self._child.pipe
         try:
             problem = pipe.recv() if pipe.poll(_START_S) else "got no answer from the tracker."
@@ -60,7 +61,7 @@ class Bridge:
     def restart_if_dead(self) -> None:
         """Start the process again, if it has died."""
         if not self._child.process.is_alive():
-            self._child = spawn(_serve, *self._arguments, grace_s=_DISCONNECT_S)
+            self._child = self._spawn()
 
     def close(self) -> None:
         """Disconnect from the tracker, and end the process."""
@@ -68,20 +69,13 @@ class Bridge:
         self._child.stop(wait_s=_DISCONNECT_S)
 
 
-def _serve(
-    pipe: Connection,
-    frames: FrameReader,
-    config: GazeConfig,
-    screen: ScreenConfig,
-    lsl_config: lsl.LslConfig,
-    source_id: str,
-) -> None:
+def _serve(pipe: Connection, connect: Connect, config: GazeConfig, settings: lsl.LslConfig) -> None:
     for each in signal.Signals:
         if each.name in ("SIGTERM", "SIGHUP"):  # so that the tracker is disconnected cleanly
             signal.signal(each, lambda *_: sys.exit())
-    lsl.configure(lsl_config)
+    lsl.configure(settings)
     pylsl = lsl.library()
-    info = pylsl.StreamInfo(config.driver, "Gaze", len(LABELS), 0, pylsl.cf_double64, source_id)
+    info = pylsl.StreamInfo(config.driver, "Gaze", len(LABELS), 0, "double64", config.source_id)
     info.set_channel_labels(list(LABELS))
     push = pylsl.StreamOutlet(info).push_sample
     reported = False
@@ -90,7 +84,7 @@ def _serve(
     while not pipe.poll():  # nothing is sent to a bridge, so its pipe is ready only once closed
         clock, last = OwnClock(), None
         try:
-            with closing(frames(config, screen)) as stream:
+            with closing(connect()) as stream:
                 for frame in stream:
                     arrived_s = now()
                     if frame and not (last and frame.number == last.number):

@@ -1,6 +1,7 @@
 """The gaze driver: every sample of one LSL stream, in degrees and on our clock."""
 
 import ctypes
+from functools import partial
 from math import hypot
 from statistics import median
 
@@ -49,7 +50,8 @@ class GazeInlet(StreamReader):
                 "eye calibration. Run `choicerig calibrate eye` first."
             )
         self._config, self._screen = config, screen
-        self._bridge = Bridge(config, screen, _BRIDGES[config.driver]) if config.bridged else None
+        frames = _BRIDGES.get(config.driver)
+        self._bridge = Bridge(config, partial(frames, config, screen)) if frames else None
         source_id = self._bridge.source_id if self._bridge else source_id or config.source_id
         if source_id is None:
             raise DeviceError("No gaze stream is named. Set [gaze] source_id in the rig file.")
@@ -70,8 +72,11 @@ class GazeInlet(StreamReader):
 
     def decoder(self, calibration: PlaneMap | None) -> Decode:
         """The function from raw channels to a position."""
-        labels, single = self.channel_labels, self.channel_dtype == "f4"
-        return decoder(self._config, self._screen, labels, calibration, single_precision=single)
+        read = decoder(self._config, self._screen, self.channel_labels, self.channel_dtype)
+        if calibration is None:
+            return read
+        to_degrees = calibration.as_function()
+        return lambda sample: to_degrees(*read(sample))
 
     def set_calibration(self, calibration: PlaneMap | None) -> None:
         """Use this calibration from the next sample on. Any thread may call it."""

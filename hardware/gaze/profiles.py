@@ -10,7 +10,7 @@ from hardware.display.config import ScreenConfig
 from hardware.errors import DeviceError
 from hardware.gaze.config import CAMERA_PROFILES, GazeConfig
 from hardware.lsl import position_of
-from hardware.planemap import PlaneMap, Point
+from hardware.planemap import Point
 
 Decode = Callable[[Sequence[float]], Point]
 
@@ -120,29 +120,18 @@ def check_units(
         )
 
 
-def decoder(
-    config: GazeConfig,
-    screen: ScreenConfig,
-    labels: Sequence[str],
-    calibration: PlaneMap | None = None,
-    *,
-    single_precision: bool = False,
-) -> Decode:
+def decoder(config: GazeConfig, screen: ScreenConfig, labels: Sequence[str], dtype: str) -> Decode:
     """The function from a sample's channels to x and y, both NaN for a lost eye.
 
-    Without a calibration a named profile's position is centred, y up and in rough degrees.
+    A named profile's position is centred, y up and in rough degrees.
     """
     import numpy as np
 
     profile = _profile(config, screen)
     # A code such as -999.9 is a different number once it has been through a float32 stream.
-    lost = frozenset(np.array(profile.lost_values, "f4" if single_precision else "f8").tolist())
+    lost = frozenset(np.array(profile.lost_values, dtype).tolist())
     readers = [_eye_reader(eye, profile, lost, labels) for eye in profile.eyes]
-    read = readers[0] if len(readers) == 1 else _mean_of_seen(*readers)
-    if calibration is None:
-        return read
-    to_degrees = calibration.as_function()
-    return lambda sample: to_degrees(*read(sample))
+    return readers[0] if len(readers) == 1 else _mean_of_seen(*readers)
 
 
 def _eye_reader(

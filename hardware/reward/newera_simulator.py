@@ -25,7 +25,8 @@ class SyringePumpSimulator:
         self._ml_per_s = 0.01
         self._unit = "ML"
         self._link_timeout_s = 0.0
-        self._lose_ack = False
+        self.loses_next_ack = False
+        """Set this to have it give the next reward, but lose the answer to it."""
         self._held = self._out = b""
         self.reset()
 
@@ -36,7 +37,7 @@ class SyringePumpSimulator:
         self._pump(max(0, min(now_s, silent_s) - self._now_s))
         self._now_s = now_s
         if now_s >= silent_s:
-            self._raise_alarm("T", "S")
+            self.raise_alarm("T", "S")
         if received:
             self._held = (self._held if now_s < self._byte_s + _PACKET_GAP_S else b"") + received
             self._byte_s = now_s
@@ -49,24 +50,14 @@ class SyringePumpSimulator:
         taken, self._flows = self._flows, []
         return taken
 
-    def flowing(self, now_s: float) -> bool:
-        return self._status == "I" and (now_s - self._now_s) * self._ml_per_s < self._left_ml
-
     def reset(self) -> None:
         """Lose power for a moment."""
         self._held = self._out = b""
         self._counted_ml = 0.0
-        self._raise_alarm("R", "S")
+        self.raise_alarm("R", "S")
 
-    def lose_next_ack(self) -> None:
-        """Give the next reward, but lose the answer to it."""
-        self._lose_ack = True
-
-    def stall(self) -> None:
-        """Jam the motor, as at the end of a syringe."""
-        self._raise_alarm("S", "P")
-
-    def _raise_alarm(self, alarm: str, status: str) -> None:
+    def raise_alarm(self, alarm: str, status: str) -> None:
+        """Such as "S", a stall, which leaves the status "P"."""
         self._alarm, self._status = alarm, status
         if self._link_timeout_s:
             self._say(f"A?{alarm}")
@@ -103,8 +94,8 @@ class SyringePumpSimulator:
             self._alarm = ""
             return
         data = self._handle_command(request[2], request[3])
-        if request[2] == "RUN" and self._lose_ack:
-            self._lose_ack = False
+        if request[2] == "RUN" and self.loses_next_ack:
+            self.loses_next_ack = False
         else:
             self._say(self._status + data)
 

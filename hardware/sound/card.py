@@ -90,9 +90,8 @@ class SoundCard:
                 latency=_BUFFER_S,
             )
         except (ValueError, sounddevice.PortAudioError) as error:
-            seen = [
-                f"'{d['name']}'" for d in sounddevice.query_devices() if d["max_output_channels"]
-            ]
+            devices = sounddevice.query_devices()
+            seen = [f"'{each['name']}'" for each in devices if each["max_output_channels"]]
             raise DeviceError(
                 f"Cannot open the sound output '{self._name}' ({error}). Plug it in, close any "
                 "program that holds it, or correct `device` or `rate_hz` in the rig file's "

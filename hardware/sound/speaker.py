@@ -5,15 +5,8 @@ from math import sqrt
 
 from hardware.errors import DeviceError
 from hardware.signals import Emit
-from hardware.sound.config import (
-    LEAST_RATE_HZ,
-    MAX_RMS,
-    REFERENCE_RMS,
-    SoundConfig,
-    SoundLevel,
-    check_noise,
-    check_tone,
-)
+from hardware.sound import config as rules
+from hardware.sound.config import SoundConfig, SoundLevel, check_noise, check_tone
 from hardware.sound.files import Sound, SoundFile, read_sound
 
 _UNCALIBRATED_TONE_RMS = 0.01  # 34 dB below the loudest noise
@@ -37,9 +30,9 @@ class Speaker:
         self._checked: set[str] = set()
         self._bursts = 0
         self._tone_rms = _UNCALIBRATED_TONE_RMS
-        loudest_rms = MAX_RMS
+        loudest_rms = rules.MAX_RMS
         if level is not None and level.device == config.device:
-            loudest_rms = min(MAX_RMS, level.rms(config.max_db_spl))
+            loudest_rms = min(rules.MAX_RMS, level.rms(config.max_db_spl))
             self._tone_rms = min(loudest_rms, level.rms(config.tone_db_spl))
         # A sine at a file's full scale is as loud as a tone, and no file can pass the cap.
         self._file_gain = min(loudest_rms, sqrt(2) * self._tone_rms)
@@ -72,7 +65,7 @@ class Speaker:
             if self._card:
                 self._card.load(path)
             elif path not in self._checked:
-                read_sound(path, self._config.rate_hz or LEAST_RATE_HZ, resample=False)
+                read_sound(path, self._config.rate_hz or rules.LEAST_RATE_HZ, resample=False)
                 self._checked.add(path)
 
     def play(self, path: str) -> None:
@@ -86,7 +79,7 @@ class Speaker:
                 f"The reference noise lasts up to {_MAX_REFERENCE_S:g} s, not {seconds:g} s."
             )
         if not self._mute:
-            self._play(Sound(None, seconds, REFERENCE_RMS))
+            self._play(Sound(None, seconds, rules.REFERENCE_RMS))
 
     def close(self) -> None:
         """Fall silent and release the output."""
@@ -102,6 +95,3 @@ def silent_speaker(config: SoundConfig | None) -> Speaker:
     """A stand-in for a rig's speaker, which refuses the files that it would."""
     simulated = (config or SoundConfig()).model_copy(update={"driver": "simulated"})
     return Speaker(simulated, None, mute_noise=True)
-
-
-open_speaker = Speaker

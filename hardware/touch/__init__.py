@@ -1,5 +1,3 @@
 """Serial touchscreens, each beside its simulator."""
 
-from hardware.touch.simulator import touch_simulator
-
-__all__ = ["touch_simulator"]
+from hardware.touch.simulator import touch_simulator as touch_simulator

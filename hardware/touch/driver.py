@@ -78,17 +78,13 @@ class PanelConnection:
 
 
 class Touchscreen(SerialDevice):
-    """An open serial touchscreen. A `port` that is given takes the place of the rig file's."""
+    """An open serial touchscreen, calibrated by `plane`. A `port` replaces the rig file's."""
 
     def __init__(
-        self,
-        config: TouchConfig,
-        screen: ScreenConfig,
-        calibration: PlaneMap | None,
-        port: str | None = None,
+        self, config: TouchConfig, screen: ScreenConfig, plane: PlaneMap | None, port: str | None
     ) -> None:
         self._config, self._protocol = config, PROTOCOLS[config.panel]
-        self._to_degrees = (calibration or self._protocol.nominal_plane(screen)).as_function()
+        self._to_degrees = (plane or self._protocol.nominal_plane(screen)).as_function()
         super().__init__("touch", port or str(config.port), config.baud)
 
     def start(self, emit: Emit, on_begun: Callable[[], None] = lambda: None) -> None:
@@ -135,6 +131,3 @@ class Touchscreen(SerialDevice):
                     "framing in [touch]."
                 )
         self._connection = PanelConnection(self._protocol(), self._write)
-
-
-open_touch = Touchscreen

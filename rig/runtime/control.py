@@ -253,15 +253,15 @@ class Control:
         wired, speaker = self.devices.wired, self.devices.speaker
         match event:
             case ev.Reward():
-                wired.deliver(event.reward, event.ml, event.line)
+                wired.lines[event.line].deliver(event.reward, event.ml)
                 self._sent_s = self.time_s
             case ev.Show():
                 self._scene = event.stimuli
                 self.devices.display.show(event.scene, self._loader.scene(event))
-            case ev.Pulse():
-                wired.pulse(event.pulse, event.name, event.train)
-            case ev.CancelPulses():
-                wired.cancel_pulses(event.name)
+            case ev.Pulse() if wired.board:  # a rig with outputs has one
+                wired.board.pulse(event.pulse, event.name, event.train)
+            case ev.CancelPulses() if wired.board:
+                wired.board.cancel_pulses(event.name)
             case ev.Planned():
                 self._loader.preload(event)
             case ev.Tone() if speaker:
@@ -284,8 +284,9 @@ class Control:
             self._dispatch(event)
         for event, line in zip(events, lines, strict=True):
             self._markers.push(line.decode(), event.t + self._origin_s)
-            for code in self._codes.of(event):
-                self.devices.wired.code(code)
+            if board := self.devices.wired.board:
+                for code in self._codes.of(event):
+                    board.code(code)
             if isinstance(event, ev.CalibrationEnd):
                 self._use_eye(event.plane)
             if self.devices.bench:

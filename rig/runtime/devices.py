@@ -8,23 +8,22 @@ from functools import cache
 from hardware import lsl
 from hardware.board.driver import Board
 from hardware.desktop.layout import CONSOLE_PX
-from hardware.display import Display, loading_ahead, open_display
-from hardware.display.light import Photodiode
+from hardware.display import Display, Photodiode, loading_ahead, open_display
 from hardware.errors import DeviceError
-from hardware.gaze import GazeInlet, open_gaze
+from hardware.gaze.inlet import GazeInlet
 from hardware.lsl_inputs import LslInputs
 from hardware.pointers import GAZE, TOUCH
 from hardware.reward.dosing import Dosing
 from hardware.signals import Onset, Signal
-from hardware.sound.speaker import Speaker, open_speaker
-from hardware.touch.driver import Touchscreen, open_touch
+from hardware.sound.speaker import Speaker
+from hardware.touch.driver import Touchscreen
 from hardware.wired import WiredDevices
 from rig.config.calibrations import Calibrations, value
 from rig.config.rigfile import RigFile
 from rig.session import log
 from rig.simulation.bench import Bench
 from rig.simulation.choice_policy import AnimalSpec
-from rig.simulation.streams import open_streams
+from rig.simulation.wired import open_streams
 
 
 @dataclass(frozen=True)
@@ -68,17 +67,18 @@ def open_devices(
         if GAZE.name in pointers and rig.gaze:
             source_id = bench.source_id if bench else None
             eye = value(calibrations.eye)
-            gaze = open_gaze(rig.gaze, rig.screen, eye, source_id=source_id, raw=calibrating)
+            gaze = GazeInlet(rig.gaze, rig.screen, eye, source_id=source_id, raw=calibrating)
             stack.callback(gaze.close)
         if TOUCH.name in pointers and rig.touch and rig.touch.driver != "window":
-            touch = open_touch(rig.touch, rig.screen, value(calibrations.touch), ports.get("touch"))
+            plane = value(calibrations.touch)
+            touch = Touchscreen(rig.touch, rig.screen, plane, ports.get("touch"))
             stack.callback(touch.close)
         if not calibrating:
             streams = open_streams(rig.inputs, bench.inputs_id if bench else None)
             stack.callback(streams.close)
         if rig.sound:
             try:
-                speaker = open_speaker(rig.sound, value(calibrations.sound), mute_noise=rig.bench)
+                speaker = Speaker(rig.sound, value(calibrations.sound), mute_noise=rig.bench)
                 stack.callback(speaker.close)
             except DeviceError as error:
                 if needs_sound:

@@ -1,10 +1,9 @@
 """What a tracker with the faults of `[simulation]` and `--fault` makes of the animal's eye."""
 
-import os
-from math import cos, inf, nan, radians, sin
+from math import inf, nan
 from random import Random
 
-from hardware import gaze
+from hardware.pointers import turn
 from rig.config.rigfile import RigFile
 from rig.simulation.animal import Animal
 from rig.simulation.eye import pupil_mm
@@ -88,34 +87,10 @@ class Tracker:
             return nan, nan, nan
         if draw < flaws.dropouts_per_s + flaws.wild_per_s:
             x, y = (random.uniform(-edge, edge) for edge in self._edges)
-        turn, minutes = radians(flaws.rotation_deg), (t - self._began_s) / 60
-        x, y = x * cos(turn) - y * sin(turn), x * sin(turn) + y * cos(turn)
+        x, y = turn(x, y, flaws.rotation_deg, 1.0)
+        minutes = (t - self._began_s) / 60
         x = flaws.gain[0] * x + flaws.offset_deg[0] + flaws.drift_deg_per_min[0] * minutes
         y = flaws.gain[1] * y + flaws.offset_deg[1] + flaws.drift_deg_per_min[1] * minutes
         if step := flaws.pixel_deg:
             x, y = round(x / step) * step, round(y / step) * step
         return x, y, float(pupil_mm(t))
-
-
-class PublishedTracker(Tracker):
-    """The same in real time, on LSL."""
-
-    def __init__(self, rig: RigFile, animal: Animal, began_s: float) -> None:
-        super().__init__(rig, animal, began_s)
-        self.source_id = f"{rig.name}-simulated-eye-{os.getpid()}"
-        self._labels, self._frame_s = channel_labels(rig), began_s
-        self._outlet: gaze.SimulatedTracker | None = self._new_outlet()
-
-    def _new_outlet(self) -> "gaze.SimulatedTracker":
-        return gaze.SimulatedTracker(self.source_id, self._rate_hz, extra=self._labels[2:])
-
-    def step(self, t: float) -> float:
-        """Publish what is due by `t`. Returns when the next frame is."""
-        samples = []
-        while self._frame_s <= t:
-            samples += self.capture_frame(self._frame_s)
-            self._frame_s += 1 / self._rate_hz
-        self._outlet = None if self.is_dead(t) else self._outlet or self._new_outlet()
-        if self._outlet and samples:
-            self._outlet.push(*zip(*samples, strict=True))
-        return self._frame_s

@@ -25,10 +25,8 @@ class VirtualBoard:
         self._limits = {k: LIMITS[v.kind] for k, v in self._rig.lines.items() if v.board_pin}
         self._budgets = {line: DutyBudget(each.budget_s) for line, each in self._limits.items()}
         self._codes, self._lines_clear_s = EventCodes(setup.protocol.codes), -inf
-        seed = Random(f"{setup.subject} {setup.session} {setup.seed} {start_s}").randrange(
-            1, 1 << 32
-        )
-        self._sync_gaps_s = wire.sync_gaps_s(seed)
+        random = Random(f"{setup.subject} {setup.session} {setup.seed} {start_s}")
+        self._sync_gaps_s = wire.sync_gaps_s(random.randrange(1, 1 << 32))
         self._sync_s = start_s + next(self._sync_gaps_s)
 
     def deliver(self, now_s: float, order: ev.Reward) -> str:

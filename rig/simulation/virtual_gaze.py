@@ -40,7 +40,7 @@ class VirtualGaze:
         self._tracker = Tracker(rig, animal, began_s)
         self._faults = deque(each._replace(at_s=began_s + each.at_s) for each in sorted(faults))
         self.flawless = not (faults or rig.simulation.model_dump(exclude_defaults=True))
-        self._decode = decoder(config, rig.screen, labels)
+        self._decode = decoder(config, rig.screen, labels, "f8")
         pupils = pupil_channels(config, rig.screen, labels)
         self._clean = Cleaner(rig.screen, config.rate_hz, pupils).clean
         self._place = (OwnClock() if config.own_clock else SharedClock()).place

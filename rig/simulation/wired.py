@@ -1,16 +1,66 @@
-"""The simulated board and pumps of a bench, and a log of what they really did."""
+"""The simulated board, pumps and LSL inputs of a bench, and a log of what they really did."""
 
 import json
+import os
+from collections import deque
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from hardware import lsl
 from hardware.board.simulator import BoardSimulator
+from hardware.clock import now
+from hardware.lsl_inputs import LslInputs
 from hardware.reward.newera_simulator import SyringePumpSimulator
-from hardware.wiring import SIMULATED_STREAM, BoardConfig, Wiring
-from rig.simulation.streams import SimulatedStream
+from hardware.wiring import SIMULATED_STREAM, BoardConfig, InputConfig, Wiring
 
 FLOW_LOG, PIN_LOG = "bench.jsonl", "bench-pins.jsonl"
+_RATE_HZ = 500
+
+
+class SimulatedStream:
+    """Inputs that are not on the board, on real LSL. Each has a channel with its name."""
+
+    def __init__(self, inputs: Mapping[str, InputConfig]) -> None:
+        self.source_id = f"simulated-inputs-{os.getpid()}"
+        pylsl = lsl.library()
+        info = pylsl.StreamInfo(
+            "choicerig inputs", "Misc", len(inputs), _RATE_HZ, "double64", self.source_id
+        )
+        info.set_channel_labels(list(inputs))
+        self._outlet, self._inputs, self._sample_s = pylsl.StreamOutlet(info), inputs, now()
+        self._levels = {name: self._level(name, 0.0) for name in inputs}
+        self._changes: deque[tuple[float, str, float]] = deque()
+
+    def set(self, name: str, value: float, time_s: float) -> None:
+        """Move an input from this time on. Times must not go back."""
+        self._changes.append((time_s, name, self._level(name, value)))
+
+    def step(self, now_s: float) -> None:
+        """Publish every sample up to this time."""
+        while self._sample_s <= now_s:
+            while self._changes and self._changes[0][0] <= self._sample_s:
+                _, name, level = self._changes.popleft()
+                self._levels[name] = level
+            self._outlet.push_sample(list(self._levels.values()), self._sample_s)
+            self._sample_s += 1 / _RATE_HZ
+
+    def _level(self, name: str, value: float) -> float:
+        config = self._inputs[name]
+        if config.threshold is None:
+            return value
+        return config.threshold + (0.5 if bool(value) == config.down_is_high else -0.5)
+
+
+def open_streams(inputs: Mapping[str, InputConfig], simulated: str | None) -> LslInputs:
+    """Connect the inputs that are on LSL. `simulated` is the source_id of a bench's stream."""
+    labelled = {
+        name: each.model_copy(update={"channel": name, "source_id": simulated or each.source_id})
+        for name, each in inputs.items()
+        if each.source_id == SIMULATED_STREAM
+    }
+    return LslInputs({**inputs, **labelled})
 
 
 class SimulatedWiring:
@@ -46,11 +96,11 @@ class SimulatedWiring:
         config = self._wiring.inputs[name]
         if self.stream and config.source_id == SIMULATED_STREAM:
             self.stream.set(name, value, time_s)
-        elif self.board and config.pin and config.analogue:
-            time_s = self.board.set_volts(config.pin, value, time_s)
-            self._write(PIN_LOG, time_s, input=name, value=value)
         elif self.board and config.pin:
-            time_s = self.board.set_pin(config.pin, bool(value) == config.down_is_high, time_s)
+            if config.analogue:
+                time_s = self.board.set_volts(config.pin, value, time_s)
+            else:
+                time_s = self.board.set_pin(config.pin, bool(value) == config.down_is_high, time_s)
             self._write(PIN_LOG, time_s, input=name, value=value)
 
     def take_rewards(self) -> int:

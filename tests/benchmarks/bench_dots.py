@@ -47,7 +47,7 @@ def drawing():
         times = []
         for frame in range(300):
             began_s = time.perf_counter()
-            window.drawer.draw(ours, frame, 60, hurry=True)
+            window.drawer.draw(ours, frame, 60)
             gl.glFinish()
             between_s = time.perf_counter()
             theirs.draw()

@@ -118,7 +118,7 @@ class Director:
             case "garbage":
                 booth.cable.to_host(b"\x00\xff\x13")
             case "lost answer":
-                booth.cable.board.lose_next_ack()
+                booth.cable.board.loses_next_ack = True
             case "gaze lost":
                 booth.gaze_lost = True
                 self._after(incident.for_s, setattr, booth, "gaze_lost", False)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from hardware.threshold import Threshold
+from hardware.lsl_inputs import Threshold
 
 
 def edges(levels, threshold, rate_hz):

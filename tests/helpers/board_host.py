@@ -6,6 +6,7 @@ from hardware.board import wire
 from hardware.board.limits import Train
 from hardware.board.pins import TIMED
 from hardware.board.wire import Frame
+from tests.helpers.reward_bench import flowing
 
 FIRST = 0xFFFE  # so that ids wrap round in every conversation
 TICK_S = 0.001
@@ -49,7 +50,7 @@ class Host:
         for _ in range(ms):
             self.now_s += TICK_S
             data += self.board.step(self.now_s, b"")
-            self.open_ms += self.board.flowing(self.now_s)
+            self.open_ms += flowing(self.board, self.now_s)
         heard = self.parser.feed(data)
         assert not self.parser.skipped
         self.opened |= {frame.id: frame.value / 1e6 for frame in heard if frame.kind == wire.OPENED}

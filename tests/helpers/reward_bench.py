@@ -59,6 +59,13 @@ class Signals(list):
         return [signal for signal in self if isinstance(signal, kind)]
 
 
+def flowing(device, now_s):
+    """Whether a simulator would be giving fluid at this time, if it heard nothing more."""
+    if isinstance(device, BoardSimulator):
+        return any(now_s < pulse.start_s + pulse.seconds for pulse in device._high.values())
+    return device._status == "I" and (now_s - device._now_s) * device._ml_per_s < device._left_ml
+
+
 def reward_simulator(config):
     """The device at the other end of a line's port."""
     return SyringePumpSimulator(config.address) if config.kind == "newera" else BoardSimulator()

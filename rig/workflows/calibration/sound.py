@@ -9,7 +9,7 @@ from pathlib import Path
 from hardware.errors import DeviceError
 from hardware.signals import Signal
 from hardware.sound.config import MAX_RMS, REFERENCE_RMS, SoundLevel
-from hardware.sound.speaker import open_speaker
+from hardware.sound.speaker import Speaker
 from rig.config.rigfile import RigFile
 from rig.errors import UserError
 from rig.subjects import parsing
@@ -35,7 +35,7 @@ def calibrate_sound(rig: RigFile, seconds: float, confirm: Callable[[str], bool]
         if heard:
             raise DeviceError(f"The output '{config.device}' failed. Check it, and try again.")
 
-    with closing(open_speaker(config, None, mute_noise=False)) as speaker:
+    with closing(Speaker(config, None, mute_noise=False)) as speaker:
         if real and not confirm(question):
             raise UserError("Nothing was played. Once the animal is out, answer yes or add --yes.")
         speaker.start(heard.append)

@@ -16,13 +16,14 @@ from hardware.display import Display
 from hardware.display.light import LATE_FRAMES, measure_light
 from hardware.display.remote import check_timing
 from hardware.errors import DeviceError
-from hardware.gaze import GazeConfig, GazeInlet
+from hardware.gaze.config import GazeConfig
+from hardware.gaze.inlet import GazeInlet
 from hardware.signals import Link, Onset, Reading, Signal
 from hardware.wiring import SIMULATED_STREAM, InputConfig
 from rig.config.rigfile import RigFile
 from rig.engine.gaze_health import GazeHealth
 from rig.engine.gaze_trace import describe_bursts
-from rig.simulation.streams import open_streams
+from rig.simulation.wired import open_streams
 from rig.workflows.check.finding import Finding, passed
 
 _WALK = [1 << bit for bit in range(8)]

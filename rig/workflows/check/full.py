@@ -9,9 +9,9 @@ from hardware import lsl
 from hardware.board.driver import Board
 from hardware.display import open_display
 from hardware.errors import DeviceError
-from hardware.gaze import open_gaze
-from hardware.sound.speaker import open_speaker
-from hardware.touch.driver import open_touch
+from hardware.gaze.inlet import GazeInlet
+from hardware.sound.speaker import Speaker
+from hardware.touch.driver import Touchscreen
 from hardware.wired import open_device
 from hardware.wiring import SIMULATED_STREAM
 from rig.config.protocol import AnimalConfig
@@ -113,7 +113,7 @@ class RigCheck:
         if gaze := rig.gaze:
             with self._part("gaze") as report:
                 source_id = bench().source_id if gaze.driver == "simulated" else None
-                inlet = open_gaze(gaze, rig.screen, None, source_id=source_id, raw=True)
+                inlet = GazeInlet(gaze, rig.screen, None, source_id=source_id, raw=True)
                 with closing(inlet):
                     self._gaze_bytes = devices.gaze_bytes_per_s(inlet) * _LONGEST_SESSION_S
                     report(devices.tracker(gaze, inlet, seconds))
@@ -123,12 +123,12 @@ class RigCheck:
         elif touch := rig.touch:
             with self._part("touch") as report:
                 port = bench().ports["touch"] if touch.driver == "simulated" else None
-                open_touch(touch, rig.screen, None, port).close()
+                Touchscreen(touch, rig.screen, None, port).close()
                 where = "" if port else f" on {touch.port}"
                 report(passed(touch.driver, f"Answered{where}: {touch.panel} panel."))
         if sound := rig.sound:
             with self._part("sound") as report:
-                open_speaker(sound, None, mute_noise=True).close()
+                Speaker(sound, None, mute_noise=True).close()
                 text = f"The output '{sound.device}' opens. Nothing was played."
                 report(passed(sound.driver, "Silent." if sound.driver == "simulated" else text))
 

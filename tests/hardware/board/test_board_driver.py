@@ -57,7 +57,7 @@ def test_lines_flow_at_once_each_on_its_own_device_or_pin(connect):
             rewards={"apple": {}, "slow": {"simulates": "peristaltic", "pin": 24}},
         )
         for reward, (ml, line) in enumerate([(0.5, "slow"), (0.02, None), (0.05, "apple")]):
-            devices.deliver(reward, ml, line)
+            devices.lines[line].deliver(reward, ml)
         assert set(signals.brief(2)) == {(1, "confirmed"), (2, "confirmed")}
         devices.close()
     assert signals.of(Delivery)[2][:2] == (0, "unknown")
@@ -71,9 +71,9 @@ def test_lines_flow_at_once_each_on_its_own_device_or_pin(connect):
 def test_pulses_codes_and_sync_are_stamped_when_the_board_made_them(connect):
     bench, devices, signals = connect(outputs=LASER)
     asked_s = now()
-    devices.pulse(5, "laser", Train(0.01, delay_s=0.4))
-    devices.pulse(6, "laser", Train(0.02))
-    devices.code(200)
+    devices.board.pulse(5, "laser", Train(0.01, delay_s=0.4))
+    devices.board.pulse(6, "laser", Train(0.02))
+    devices.board.code(200)
     until(lambda: len(onsets(signals, "pulse")) == 2 and onsets(signals, "sync"))
     ends(signals, 2)
     devices.close()
@@ -97,9 +97,9 @@ def ends(signals, count):
 def test_each_train_gets_one_end_and_a_refusal_is_no_lost_link(connect):
     bench, devices, signals = connect(outputs=LASER)
     with bench.lock:
-        devices.pulse(1, "laser", Train(0.51))
-        devices.pulse(2, "laser", Train(0.005, count=20, hz=40))
-        devices.pulse(3, "laser", Train(0.01))  # as if the one before had been sent late
+        devices.board.pulse(1, "laser", Train(0.51))
+        devices.board.pulse(2, "laser", Train(0.005, count=20, hz=40))
+        devices.board.pulse(3, "laser", Train(0.01))  # as if the one before had been sent late
     ended, made = ends(signals, 3), pulses(bench)
     assert [ended[number][2:5] for number in (1, 2, 3)] == [
         ("refused", 0, 0),
@@ -114,12 +114,12 @@ def test_each_train_gets_one_end_and_a_refusal_is_no_lost_link(connect):
 
 def test_a_cancel_ends_one_outputs_trains_and_says_what_really_fired(connect):
     bench, devices, signals = connect(outputs=LASER | {"puff": {"pin": "D34", "max_on_s": 1}})
-    devices.deliver(1, 0.3)
-    devices.pulse(1, "laser", Train(0.008, count=50, hz=100))
-    devices.pulse(2, "laser", Train(0.1, delay_s=0.6))
-    devices.pulse(3, "puff", Train(0.7))
+    devices.lines[None].deliver(1, 0.3)
+    devices.board.pulse(1, "laser", Train(0.008, count=50, hz=100))
+    devices.board.pulse(2, "laser", Train(0.1, delay_s=0.6))
+    devices.board.pulse(3, "puff", Train(0.7))
     until(lambda: len(pulses(bench)) > 2)
-    devices.cancel_pulses("laser")
+    devices.board.cancel_pulses("laser")
     ended = ends(signals, 3)
     made = [act.duration_s for act in pulses(bench) if act.what == "A4"]
     assert ended[1][2:5] == ("cut", len(made), pytest.approx(sum(made), abs=2e-6))
@@ -130,7 +130,7 @@ def test_a_cancel_ends_one_outputs_trains_and_says_what_really_fired(connect):
 @pytest.mark.parametrize("how", ["closes", "hears garbage"])
 def test_trains_end_at_once_when_the_driver(connect, how):
     bench, devices, signals = connect(outputs=LASER)
-    devices.pulse(1, "laser", Train(0.5))
+    devices.board.pulse(1, "laser", Train(0.5))
     until(lambda: onsets(signals, "pulse"))
     if how == "closes":
         devices.close()
@@ -185,8 +185,8 @@ def test_a_burst_of_codes_puts_at_most_one_frame_ahead_of_a_reward(connect):
     with bench.lock:
         before = len(bench.heard)
         for code in range(1, 21):
-            devices.code(code)
-        devices.deliver(1, 0.02)
+            devices.board.code(code)
+        devices.lines[None].deliver(1, 0.02)
     until(lambda: len(onsets(signals, "code")) == 20)
     assert wire.PULSE in [frame.kind for frame in wire.FrameParser().feed(bench.heard[before:])[:2]]
     assert [act.what for act in bench.device.acts if act.kind == "code"] == list(range(1, 21))

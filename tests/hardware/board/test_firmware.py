@@ -12,6 +12,7 @@ from hardware.board.simulator import BoardSimulator
 from hardware.board.wire import Frame, Refusal
 from tests.helpers.arduino import Arduino
 from tests.helpers.board_host import FIRST, Host, about, later, nth, pulse
+from tests.helpers.reward_bench import flowing
 
 BOOTED = (wire.BOOTED, 0, wire.VERSION)
 
@@ -56,7 +57,7 @@ def test_a_hello_or_a_stop_ends_every_pulse_and_those_that_wait(host, order):
     host.say(pulse(1, 500), pulse(2, 500, "A4"), *later(3, 5, host.now_s + 0.03), ms=8)
     cut = [frame.id for frame in host.say(order, ms=40) if frame.kind == wire.CUT]
     assert cut == [nth(1), nth(2), nth(3)]
-    assert not host.board.flowing(host.now_s)
+    assert not flowing(host.board, host.now_s)
     assert nth(3) not in host.opened
 
 
@@ -127,7 +128,7 @@ def test_all_goes_off_when_the_host_goes_silent_and_garbage_is_no_heartbeat(host
         about(wire.CUT, nth(2), 1100, 3000),
         (wire.CUT, nth(3), 0),
     ]
-    assert not host.board.flowing(host.now_s)
+    assert not flowing(host.board, host.now_s)
     assert host.say(ms=700) == []  # this seed's next sync pulse is overdue
 
 
@@ -147,7 +148,7 @@ def test_a_reset_closes_the_valve_and_is_announced(host):
     host.board.reset()
     assert host.say() == [BOOTED]
     assert host.say(pulse(2, 500)) == [BOOTED]
-    assert not host.board.flowing(host.now_s)
+    assert not flowing(host.board, host.now_s)
 
 
 def test_a_code_waits_for_the_one_before_and_does_not_disturb_a_pulse(host):

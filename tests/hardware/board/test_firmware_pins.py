@@ -117,12 +117,12 @@ def test_the_real_driver_moves_the_right_pins_of_the_real_firmware(built, model,
         closing(WiredDevices(wiring, doses, {wiring.board_name: bench.port.url})) as devices,
     ):
         devices.start(signals)
-        devices.deliver(1, 0.085)
+        devices.lines[None].deliver(1, 0.085)
         for code in (1, 0x80, 0x5A, 0x5A):
-            devices.code(code)
-        devices.deliver(1, 0.085)
-        devices.deliver(2, 0.02, "pump")
-        devices.pulse(7, "laser", Train(0.02))
+            devices.board.code(code)
+        devices.lines[None].deliver(1, 0.085)
+        devices.lines["pump"].deliver(2, 0.02)
+        devices.board.pulse(7, "laser", Train(0.02))
         until(lambda: len(signals.of(Delivery)) == 2)
         with bench.lock:
             board.set_pin("A3", False)

@@ -4,6 +4,7 @@ from contextlib import closing
 from itertools import cycle, islice, pairwise
 from math import ceil
 from types import SimpleNamespace
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -48,10 +49,14 @@ class ModelScreen:
         return self.time_s + self.rng.uniform(0, 2e-4)
 
 
+def measured(screen):
+    with patch("hardware.display.frames.sleep", screen.sleep):
+        return measure_refresh(screen.flip)
+
+
 @pytest.mark.parametrize("hz", [59.94, 75, 144, 240])
 def test_a_screen_that_waits_is_measured(hz):
-    screen = ModelScreen(hz)
-    assert measure_refresh(screen.flip, screen.sleep) == pytest.approx(hz, rel=0.002)
+    assert measured(ModelScreen(hz)) == pytest.approx(hz, rel=0.002)
 
 
 @pytest.mark.parametrize(
@@ -60,7 +65,7 @@ def test_a_screen_that_waits_is_measured(hz):
     ids=["no sync", "slow drawing", "queued frames"],
 )
 def test_a_steady_rate_is_not_taken_for_waiting(screen):
-    assert measure_refresh(screen.flip, screen.sleep) is None
+    assert measured(screen) is None
 
 
 def test_a_real_animal_needs_the_configured_rate():
@@ -125,7 +130,8 @@ class TestWaitingForTheSwap:
             for screen in screens:
                 screen.sleep(seconds)
 
-        wait, hz = choose_wait(screens, ModelScreen.flip, 60, sleep)
+        with patch("hardware.display.frames.sleep", sleep):
+            wait, hz = choose_wait(screens, ModelScreen.flip, 60)
         return screens.index(wait), hz and round(hz)
 
     def test_a_swap_that_does_not_block_is_waited_for(self):

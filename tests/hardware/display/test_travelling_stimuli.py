@@ -78,14 +78,14 @@ def test_what_cannot_move_so_is_refused(make, message):
 def test_1000_slides_have_3_frames_each_or_are_charged_a_drop(off_frames):
     show, random = numbered(1000, 3, off_frames), np.random.default_rng(1)
     record, on_screen, delayed = FrameRecord(heard := Heard()), [0], 0
-    record.new_scene((show,), Flip(1, 0.0), 0, Drawing([0], {}, False, False))
+    record.new_scene((show,), Flip(1, 0.0), 0, Drawing([0], {}, False))
     while (due := len(on_screen)) <= 1000 * show.period_frames:
         late = int(random.integers(1, 9)) if random.random() < 0.02 else 0
         # A stall may come before the frame is chosen, or between that and its flip.
         frames = record.frames((show,), due + late * int(random.integers(2)))
         on_screen += [on_screen[-1]] * late + frames
         delayed += late > 0
-        record.redrawn(due + late, due + late, Drawing(frames, {}, False, False))
+        record.redrawn(due + late, due + late, Drawing(frames, {}, False))
     slides = [show.slide_at(frame) for frame in on_screen]
     counts, charged = Counter(slides), {each.slide for each in heard.of(SlideDropped)}
     assert {counts[n] for n in range(1000) if n not in charged} == {3}
@@ -210,5 +210,5 @@ class TestTheWindow:
         assert centre_px(drawn, (255, 0, 0)) == pytest.approx(SMALL.deg_to_px(6, 8), abs=1)
         assert centre_px(drawn, (0, 0, 0)) is None
         assert centre_px(drawn, (0, 255, 0)) == (0, 0)
-        painted = paint(scene, SMALL, places={1: (6, 8)})[:-8]
+        painted = paint((scene[0], hole.at(6, 8), scene[2]), SMALL)[:-8]
         assert (drawn != painted).any(axis=2).sum() < 0.15 * (drawn[..., 0] == 255).sum()

@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from hardware.display import ScreenConfig, open_display
+from hardware.display import ScreenConfig
 from hardware.display.painting import paint
 from hardware.scene import Grating, Movie, Stimulus
+from tests.helpers.capture import open_capturable
 from tests.helpers.movies import ffmpeg
 
 pytestmark = [pytest.mark.realtime, pytest.mark.xdist_group("true pixels")]
@@ -37,7 +38,7 @@ def window(xvfb_server):
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("DISPLAY", xvfb_server)
-        with closing(open_display(SCREEN, bench=True)) as display:
+        with closing(open_capturable(SCREEN)) as display:
             yield shown
 
 

@@ -128,12 +128,13 @@ def test_openiris_is_never_left_answering_a_closed_port(start, spoil):
 def test_openiris_outlives_a_killed_controller(start):
     tracker = start(OpenIrisStandIn, rate_hz=50)
     script = f"""
-import time
+import functools, time
 from hardware import lsl
 from hardware.gaze import GazeConfig, bridge, openiris
 from tests.helpers.listening import SCREEN
 lsl.configure()
-running = bridge.Bridge(GazeConfig(**{tracker.keys()}), SCREEN, openiris.frames)
+config = GazeConfig(**{tracker.keys()})
+running = bridge.Bridge(config, functools.partial(openiris.frames, config, SCREEN))
 print(running._child.process.pid, flush=True)
 time.sleep(60)
 """

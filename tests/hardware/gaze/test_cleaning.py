@@ -44,7 +44,7 @@ def test_a_position_repeats_exactly_only_if_nothing_else_is_measured(third, pupi
 
 def test_neither_an_eye_at_zero_nor_its_loss_moves_the_position():
     config = GazeConfig(source_id="a", profile="custom", channels=[0, 1, 2, 3], units="degrees")
-    decode = decoder(config, SCREEN, list("abcd"))
+    decode = decoder(config, SCREEN, list("abcd"), "f8")
     assert decode([6, 2, 0, 0]) == (6, 2)
     assert isnan(decode([nan, nan, 0, 0])[0])
     for _ in range(200):

@@ -1,6 +1,7 @@
 import re
 import tomllib
 from math import inf, isnan, nan
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from pydantic import ValidationError
 
 from hardware.errors import DeviceError
 from hardware.gaze import GazeConfig, Player
+from hardware.gaze.inlet import GazeInlet
 from hardware.gaze.profiles import decoder
 from hardware.planemap import fit_plane
 from tests.helpers.listening import SCREEN
@@ -18,7 +20,9 @@ CUSTOM = {"profile": "custom", "channels": ["b", "a"], "units": "angle"}
 
 def decode(sample, calibration=None, **keys):
     labels = list("abcdefgh"[: len(sample)])
-    return decoder(GazeConfig(source_id="x", **keys), SCREEN, labels, calibration)(sample)
+    inlet = SimpleNamespace(_config=GazeConfig(source_id="x", **keys), _screen=SCREEN)
+    inlet.channel_labels, inlet.channel_dtype = labels, "f8"
+    return GazeInlet.decoder(inlet, calibration)(sample)
 
 
 @pytest.mark.parametrize(
@@ -44,7 +48,7 @@ def test_a_lost_eye_is_nan_on_both_axes(sample, keys):
 
 def test_a_lost_code_is_known_after_rounding_to_float32():
     config = GazeConfig(source_id="x", lost_values=[-99.9])
-    read = decoder(config, SCREEN, "xy", single_precision=True)
+    read = decoder(config, SCREEN, "xy", "f4")
     assert isnan(read([float(np.float32(-99.9)), 0])[0])
 
 

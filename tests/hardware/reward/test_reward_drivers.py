@@ -15,7 +15,7 @@ from hardware.reward.dosing import SIMULATED_CURVES, dosing, fit_valve
 from hardware.reward.newera_wire import packet
 from hardware.signals import Delivery, Link
 from tests.helpers.listening import until
-from tests.helpers.reward_bench import Signals, reward_simulator, running
+from tests.helpers.reward_bench import Signals, flowing, reward_simulator, running
 
 pytestmark = pytest.mark.realtime
 every_kind = pytest.mark.parametrize("kind", ["solenoid", "peristaltic", "newera"])
@@ -45,7 +45,7 @@ def test_rewards_flow_in_turn_and_are_confirmed_once_they_have_ended(connect, ki
     for reward, ml in [(7, 0.02), (7, 0.02), (8, 0.025)]:
         line.deliver(reward, ml)
     assert signals.brief(2) == [(7, "confirmed"), (8, "confirmed")]
-    assert not bench.device.flowing(now())
+    assert not flowing(bench.device, now())
     first, second = bench.flows
     assert (first[2], second[2]) == pytest.approx((0.02, 0.025), rel=1e-3)
     assert second[0] > first[0] + first[1] + 0.03
@@ -81,7 +81,7 @@ def test_a_fault_in_mid_reward_is_unknown_and_never_paid_again(connect, kind, fa
     bench, line, signals = connect(kind)
     with bench.lock:
         if fault == "lost_ack":
-            bench.device.lose_next_ack()
+            bench.device.loses_next_ack = True
         line.deliver(1, SMALL_ML if fault == "lost_ack" else LARGE_ML)
         line.deliver(2, SMALL_ML)
     until(lambda: bench.flows)
@@ -134,7 +134,7 @@ def test_closing_stops_the_flow_and_settles_the_reward(connect, kind):
     until(lambda: bench.flows)
     line.close()
     assert signals.brief(1) == [(1, "unknown")]
-    until(lambda: not bench.device.flowing(now()))
+    until(lambda: not flowing(bench.device, now()))
     if kind == "newera":
         assert bench.device.total_ml < 0.1
     else:
@@ -207,7 +207,7 @@ def test_a_stalled_syringe_is_named_and_its_remainder_is_not_given_later(connect
     line.deliver(1, LARGE_ML)
     until(lambda: bench.flows)
     with bench.lock:
-        bench.device.stall()
+        bench.device.raise_alarm("S", "P")
     assert signals.brief(3) == [(1, "unknown"), DOWN, UP]
     assert "refill the syringe" in signals.of(Link)[0].detail
     line.deliver(2, SMALL_ML)

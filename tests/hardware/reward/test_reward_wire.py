@@ -8,6 +8,7 @@ from hardware.board import wire
 from hardware.reward import newera_wire
 from hardware.reward.newera_simulator import SyringePumpSimulator
 from hardware.reward.newera_wire import PumpReply, number, packet
+from tests.helpers.reward_bench import flowing
 
 
 def test_the_documented_examples_encode():
@@ -79,7 +80,7 @@ def test_the_simulated_pump_answers_in_basic_mode_with_its_alarm_and_errors():
     ]:
         assert pump.step(0, packet(request.decode())) == b"\x02" + reply + b"\x03"
     assert pump.step(1000, packet("5STP")) == b""
-    assert pump.flowing(1000)
+    assert flowing(pump, 1000)
 
 
 def test_in_safe_mode_the_pump_ignores_garbage_and_stops_when_the_host_dies():
@@ -90,5 +91,5 @@ def test_in_safe_mode_the_pump_ignores_garbage_and_stops_when_the_host_dies():
     assert not pump.take_flows()
     pump.step(1, packet("RUN"))
     assert pump.step(10, b"") == packet("00A?T")
-    assert not pump.flowing(10)
+    assert not flowing(pump, 10)
     assert pump.total_ml == pytest.approx(0.15)

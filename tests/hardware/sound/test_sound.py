@@ -17,7 +17,7 @@ from pydantic import ValidationError
 from hardware.errors import DeviceError
 from hardware.sound.config import SoundConfig, SoundLevel, check_noise
 from hardware.sound.files import read_sound
-from hardware.sound.speaker import Speaker, open_speaker
+from hardware.sound.speaker import Speaker
 from tests.helpers.listening import until
 from tests.helpers.support import lacking
 
@@ -51,7 +51,7 @@ def test_a_real_speaker_must_be_named():
 
 
 def test_a_simulated_speaker_needs_no_calibration_but_keeps_the_caps():
-    speaker = open_speaker(SoundConfig(), None, mute_noise=True)
+    speaker = Speaker(SoundConfig(), None, mute_noise=True)
     for _ in range(40):
         speaker.noise(100, 0.3)
     with pytest.raises(DeviceError, match="max_bursts_per_session"):
@@ -125,7 +125,7 @@ class Sink:
 PLAYER = f"""
 import sys
 from hardware.errors import DeviceError
-from hardware.sound.speaker import open_speaker
+from hardware.sound.speaker import Speaker
 from hardware.sound.config import SoundConfig, SoundLevel
 config, level, links = {LOUD!r}, {LEVEL!r}, []
 for line in sys.stdin:
@@ -161,17 +161,17 @@ def decibels(samples):
 @pytest.mark.realtime
 def test_only_calibrated_unmuted_noise_is_heard_and_it_has_the_set_length_and_level(sink):
     run, sounds = sink.player(), sink.record()
-    run("(speaker := open_speaker(config, None, mute_noise=False))")
+    run("(speaker := Speaker(config, None, mute_noise=False))")
     assert "uncalibrated" in run("speaker.noise(100, 0.3)")
     run("speaker.reference_noise(0.2)")
     until(lambda: len(sounds()) >= 1)
 
-    run("speaker.close(), (speaker := open_speaker(config, level, mute_noise=True))")
+    run("speaker.close(), (speaker := Speaker(config, level, mute_noise=True))")
     # Sounds play in order, so once the tone is over the noise has had its chance.
     assert run("speaker.noise(100, 0.3), speaker.tone(1000, 0.1)") == "(None, None)"
     until(lambda: len(sounds()) >= 2)
 
-    run("speaker.close(), (speaker := open_speaker(config, level, mute_noise=False))")
+    run("speaker.close(), (speaker := Speaker(config, level, mute_noise=False))")
     run("speaker.noise(100, 0.3)")
     until(lambda: len(sounds()) >= 3)
 
@@ -185,11 +185,11 @@ def test_only_calibrated_unmuted_noise_is_heard_and_it_has_the_set_length_and_le
 def test_a_missing_output_is_named_and_a_lost_one_comes_back(sink):
     run = sink.player()
     other = "SoundConfig(driver='sounddevice', device='Booth 9')"
-    message = run(f"open_speaker({other}, None, mute_noise=False)")
+    message = run(f"Speaker({other}, None, mute_noise=False)")
     assert "'Booth 9'" in message
     assert "'pulse'" in message
 
-    run("(speaker := open_speaker(config, level, mute_noise=False)).start(links.append)")
+    run("(speaker := Speaker(config, level, mute_noise=False)).start(links.append)")
     sink.server.kill()
     sink.server.wait()
     run("speaker.tone(1000, 0.1)")
@@ -224,7 +224,7 @@ def test_a_sound_is_the_same_however_it_was_saved(tmp_path, name, subtype, rate_
 
 
 def test_a_file_that_cannot_be_played_is_refused_before_the_session(tmp_path):
-    speaker = open_speaker(SoundConfig(), None, mute_noise=True)
+    speaker = Speaker(SoundConfig(), None, mute_noise=True)
     (tmp_path / "text.wav").write_text("not a sound")
     soundfile.write(tmp_path / "long.wav", np.zeros(61 * 8000), 8000)
     soundfile.write(tmp_path / "loud.wav", 32767 * sine(100, 0.1, 8000), 8000, "FLOAT")
@@ -235,7 +235,7 @@ def test_a_file_that_cannot_be_played_is_refused_before_the_session(tmp_path):
 
 
 def test_a_file_that_would_not_be_heard_as_it_is_is_refused(tmp_path):
-    speaker = open_speaker(SoundConfig(), None, mute_noise=True)
+    speaker = Speaker(SoundConfig(), None, mute_noise=True)
     low, high = (0.5 * sine(hz, 1, 96_000) for hz in (1000, 30_000))
     soundfile.write(tmp_path / "high.wav", high, 96_000)
     soundfile.write(tmp_path / "pip.wav", np.r_[low, high[:4800], low], 96_000)
@@ -248,14 +248,14 @@ def test_a_file_that_would_not_be_heard_as_it_is_is_refused(tmp_path):
             speaker.preload([str(tmp_path / f"{name}.wav")])
     soundfile.write(tmp_path / "hiss.wav", np.random.default_rng(0).uniform(-1, 1, 48_000), 48_000)
     speaker.preload([str(tmp_path / "hiss.wav")])
-    fast = open_speaker(SoundConfig(rate_hz=96_000), None, mute_noise=True)
+    fast = Speaker(SoundConfig(rate_hz=96_000), None, mute_noise=True)
     fast.preload([str(tmp_path / "high.wav")])
 
 
 @pytest.mark.realtime
 def test_a_tone_behind_a_long_one_is_still_heard(sink):
     run, sounds = sink.player(), sink.record()
-    run("(speaker := open_speaker(config, level, mute_noise=False))")
+    run("(speaker := Speaker(config, level, mute_noise=False))")
     run("speaker.tone(1000, 0.7), speaker.tone(3000, 0.1)")
     until(lambda: sum(map(len, sounds())) > 0.79 * RATE_HZ)
     assert np.abs(np.fft.rfft(sounds()[-1][-2000:], RATE_HZ)).argmax() == pytest.approx(3000, abs=9)
@@ -274,7 +274,7 @@ def test_no_file_or_tone_can_pass_the_rigs_cap():
 def test_a_file_is_heard_at_its_level_and_holds_up_no_tone(sink, tmp_path):
     soundfile.write(path := tmp_path / "call.wav", 0.5 * sine(3000, 1, 16_000), 16_000)
     run, sounds = sink.player(), sink.record()
-    run(f"(speaker := open_speaker(config, level, mute_noise=False)).preload([{str(path)!r}])")
+    run(f"(speaker := Speaker(config, level, mute_noise=False)).preload([{str(path)!r}])")
     path.unlink()
     run(f"speaker.play({str(path)!r}), speaker.tone(1000, 0.1)")
     # The pieces are joined, since a busy computer can leave a gap.

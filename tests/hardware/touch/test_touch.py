@@ -12,7 +12,7 @@ from hardware.signals import Link, Touch
 from hardware.simulated_port import SimulatedPort
 from hardware.touch import driver, touch_simulator
 from hardware.touch.config import TouchConfig
-from hardware.touch.driver import PROTOCOLS, PanelConnection, open_touch
+from hardware.touch.driver import PROTOCOLS, PanelConnection, Touchscreen
 from tests.helpers.listening import SCREEN, Heard, until
 
 
@@ -172,7 +172,10 @@ class Cable(ExitStack):
 
 @pytest.mark.realtime
 def test_touches_cross_a_serial_port_and_a_replug_under_a_hand_presses_nothing(config):
-    with Cable(config) as cable, closing(open_touch(config, SCREEN, None, cable.port.url)) as touch:
+    with (
+        Cable(config) as cable,
+        closing(Touchscreen(config, SCREEN, None, cable.port.url)) as touch,
+    ):
         touch.start(heard := Heard())
         assert cable.tap_until_heard(heard, -20, 12)[2:4] == pytest.approx((-20, 12), abs=0.02)
         with cable.lock:
@@ -192,7 +195,7 @@ def test_a_calibration_replaces_the_nominal_range():
     config, plane = TouchConfig(driver="simulated"), manual_plane((2000, 2100), (0.1, 0.1))
     with (
         Cable(config) as cable,
-        closing(open_touch(config, SCREEN, plane, cable.port.url)) as touch,
+        closing(Touchscreen(config, SCREEN, plane, cable.port.url)) as touch,
     ):
         touch.start(heard := Heard())
         assert cable.tap_until_heard(heard, 0, 0)[2:] == pytest.approx((4.8, -5.2, 2048, 2048))
@@ -204,7 +207,7 @@ def test_the_wrong_make_is_refused(config, monkeypatch):
     with Cable(config) as cable:
         other = TouchConfig(driver=(set(PROTOCOLS) - {config.panel}).pop(), port=cable.port.url)
         with pytest.raises(DeviceError, match="touchscreen answers on"):
-            open_touch(other, SCREEN, None)
+            Touchscreen(other, SCREEN, None, None)
 
 
 @pytest.mark.realtime
@@ -214,8 +217,8 @@ def test_a_microtouch_at_7n2_is_switched_over_if_the_rig_file_says_so(monkeypatc
     with Cable(old) as cable:
         with monkeypatch.context() as patch, pytest.raises(DeviceError, match="framing"):
             patch.setattr(driver, "_ANSWER_S", 0.1)
-            open_touch(plain, SCREEN, None, cable.port.url)
-        open_touch(old, SCREEN, None, cable.port.url).close()
-        with closing(open_touch(old, SCREEN, None, cable.port.url)) as touch:  # now at 8N1
+            Touchscreen(plain, SCREEN, None, cable.port.url)
+        Touchscreen(old, SCREEN, None, cable.port.url).close()
+        with closing(Touchscreen(old, SCREEN, None, cable.port.url)) as touch:  # now at 8N1
             touch.start(heard := Heard())
             assert cable.tap_until_heard(heard, -20, 12)[2:4] == pytest.approx((-20, 12), abs=0.02)

@@ -22,7 +22,7 @@ await rig.reward()
 
 @pytest.mark.realtime
 def test_a_file_that_was_not_foreseen_is_shown_while_another_is_copied(tmp_path, monkeypatch):
-    from hardware.wired import WiredDevices
+    from hardware.reward.line import RewardLine
 
     for name, colour in (("late", "red"), ("large", "blue")):
         Image.new("RGB", (4, 4), colour).save(tmp_path / f"{name}.png")
@@ -35,12 +35,12 @@ def test_a_file_that_was_not_foreseen_is_shown_while_another_is_copied(tmp_path,
             waits[0] = all(paid.acquire(timeout=10) for _ in range(3))
         return real(*args)
 
-    def deliver(*order, real=WiredDevices.deliver):
+    def deliver(*order, real=RewardLine.deliver):
         real(*order)
         paid.release()
 
     monkeypatch.setattr(kept_files.hashlib, "file_digest", slow_disk)
-    monkeypatch.setattr(WiredDevices, "deliver", deliver)
+    monkeypatch.setattr(RewardLine, "deliver", deliver)
     edits = NO_WINDOW | {"blocks": 1, "block_trials": 3, "reward_ml": 0.03}
     succeed(*run_arguments(tmp_path, edits, write_task(tmp_path, TRIAL, pointer="touch")))
     folder = only_session(tmp_path)

@@ -28,7 +28,7 @@ def no_speaker(monkeypatch):
     def refuse(*arguments, **options):
         raise DeviceError("Cannot open the sound output.")
 
-    monkeypatch.setattr(devices, "open_speaker", refuse)
+    monkeypatch.setattr(devices, "Speaker", refuse)
 
 
 @pytest.mark.realtime

@@ -1,4 +1,4 @@
-"""Each pointer's newest position, in memory that the display process shares with the readers."""
+"""The memory that the controller and the display process share."""
 
 import ctypes
 import multiprocessing
@@ -11,14 +11,16 @@ _SLOTS = {name: slot for slot, name in enumerate(POINTERS)}
 _XY = struct.Struct("ff")
 
 
-class SharedPointers:
-    """Positions by the pointer's kind, which one process writes and another reads with no lock.
+class SharedState:
+    """Each pointer's newest position, which one process writes and another reads with no lock.
 
     x and y share one 8-byte word, so a reader never gets half of a sample.
     """
 
     def __init__(self) -> None:
         self._words = multiprocessing.RawArray(ctypes.c_uint64, len(_SLOTS))
+        self.taken = multiprocessing.RawValue(ctypes.c_uint64)
+        """How many messages the display process has read."""
 
     def write(self, kind: str, x_deg: float, y_deg: float) -> None:
         """Replace a pointer's position."""
