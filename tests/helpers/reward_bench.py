@@ -63,6 +63,8 @@ def flowing(device, now_s):
     """Whether a simulator would be giving fluid at this time, if it heard nothing more."""
     if isinstance(device, BoardSimulator):
         return any(now_s < pulse.start_s + pulse.seconds for pulse in device._high.values())
+    if not isinstance(device, SyringePumpSimulator):  # the emulated firmware
+        return device.flowing(now_s)
     return device._status == "I" and (now_s - device._now_s) * device._ml_per_s < device._left_ml
 
 
