@@ -1,11 +1,8 @@
 """The page of `compare`: the ranking, parameters, simulated choices and recovery, for any table."""
 
-from collections.abc import Iterable
 from functools import partial
-from importlib.metadata import version
 from itertools import product
 from operator import call
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,8 +15,8 @@ from analysis.fitting.inputs import encode_for_fit, model_for, split
 from analysis.fitting.settings import FitSettings, Row
 from analysis.fitting.simulation import GroupDesign, reward_chances
 from analysis.models import Model, Names, resolve
-from analysis.pages import GREY, PALETTE, Content, LeftOut, facets, look, make_panel, new_figure
-from analysis.pages.page import write_folder
+from analysis.pages import Content, LeftOut, Panel, make_panel
+from analysis.pages.style import GREY, PALETTE, facets, look, new_figure
 from analysis.parallel import map_work
 from analysis.table import tidy
 
@@ -32,38 +29,23 @@ _Groups = list[tuple[GroupDesign, dict[str, Row]]]
 _REAL: dict[str, Any] = {"color": "black", "lw": 2.2, "zorder": 3}
 
 
-def write_comparison(
-    folder: Path,
-    trials: pd.DataFrame,
-    models: Names,
-    fits: pd.DataFrame,
-    ranking: pd.DataFrame,
-    *,
-    inputs: Iterable[Path] = (),
-    jobs: int | None = None,
-    scheduler: str | None = None,
-    **options: Any,
-) -> Path:
-    """Write the page for the `fits` of `fit` and their `ranking`, with the fit's own options."""
+def comparison_panels(
+    trials: pd.DataFrame, models: Names, fits: pd.DataFrame, ranking: pd.DataFrame, **options: Any
+) -> list[Panel]:
+    """The page for the `fits` of `fit` and their `ranking`, with the fit's own options."""
     trials = tidy(trials)
     by_name = {model.name: model for model in resolve(models)}
     best = [by_name[name] for name in ranking["model"][:_BEST]]
-    running = {"jobs": jobs, "scheduler": scheduler}
+    running = {name: options.pop(name, None) for name in ("jobs", "scheduler")}
     groups = _fitted_groups(trials, fits, best, FitSettings(**options))
     own = _own_options(options, best[0]) | running
     parameters = partial(_parameters, trials, fits, best[0], own)
-    panels = [
+    return [
         make_panel("ranking", "Ranking", _ranking, ranking),
         make_panel("parameters", f"Parameters of {best[0].name}", parameters),
         make_panel("choices", "Choices, real and simulated", _choices, groups, best),
         make_panel("recovery", "Recovery on this design", _recovery, groups, best, running),
     ]
-    notes = [*trials.attrs["notes"], *ranking.attrs["notes"], f"choicerig {version('choicerig')}."]
-    simulated = "simulated" in trials and trials["simulated"].any()
-    banner = "These data are simulated, or some of them are." if simulated else ""
-    return write_folder(
-        folder, "Model comparison", panels, notes=notes, banner=banner, inputs=inputs
-    )
 
 
 def _fitted_groups(

@@ -1,9 +1,6 @@
 """The commands that write a folder with a page of figures: `describe`, `study` and `plan`."""
 
-import shlex
-import sys
-from collections.abc import Sequence
-from importlib import import_module, metadata
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -11,13 +8,11 @@ import typer
 
 from rig.cli.fitting import SdPrior
 from rig.cli.options import Edits, ProtocolName, option, read_pair, take_rig_edits
-from rig.cli.output import check_folder, tell
+from rig.cli.output import check_folder, simulated_banner, tell, write_page
 from rig.cli.tables import TrialSource
 from rig.errors import UserError
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from analysis.pages import Panel
 
 Folder = Annotated[Path, typer.Option(metavar="DIR", help="The folder for the page and files.")]
@@ -25,29 +20,6 @@ _STUDIES = {
     "costa2016": ("analysis.studies.costa", "Reversal learning, analysed as in Costa et al. 2016"),
     "clarke2014": ("analysis.studies.clarke", "Discrimination, analysed as in Clarke et al. 2014"),
 }
-
-
-def _write_page(
-    out: Path,
-    title: str,
-    panels: Sequence["Panel"],
-    notes: Sequence[str],
-    banner: str,
-    inputs: Sequence[Path | None],
-) -> None:
-    """Its last note says how to make it again."""
-    from analysis.pages import write_folder
-
-    command = shlex.join(["choicerig", *sys.argv[1:]])
-    notes = [*notes, f"Made by choicerig {metadata.version('choicerig')}: {command}"]
-    page = write_folder(out, title, panels, notes=notes, banner=banner, inputs=filter(None, inputs))
-    print(f"Wrote {page}")
-
-
-def _banner(trials: "pd.DataFrame") -> str:
-    if "simulated" in trials and trials["simulated"].any():
-        return "These results are from simulated animals, in whole or in part."
-    return ""
 
 
 def describe(
@@ -66,7 +38,7 @@ def describe(
     panels = list(analysis.describe.describe(trials, by, lags))
     tell(*(f"{panel.title}: left out. {panel.left_out}" for panel in panels if panel.left_out))
     title = "Behaviour, without a model"
-    _write_page(out, title, panels, trials.attrs["notes"], _banner(trials), source.paths)
+    write_page(out, title, panels, trials.attrs["notes"], simulated_banner(trials), source.paths)
 
 
 def study(
@@ -117,7 +89,7 @@ def study(
         tell(f"{panel.title}: {state}")
         panels.append(panel)
     notes += attempts.attrs["notes"]
-    _write_page(out, title, panels, notes, _banner(given.trials), [*source.paths, subjects])
+    write_page(out, title, panels, notes, simulated_banner(given.trials), [*source.paths, subjects])
 
 
 def plan(
@@ -191,7 +163,7 @@ def plan(
     print()
     notes = [f"Cohort: {path.name if path else source}. Seed: {seed}.", *design.description()]
     banner = "SIMULATED: every figure follows from the cohort's settings, not from animals."
-    _write_page(out, f"A plan for {loaded.name}", made, notes, banner, [path])
+    write_page(out, f"A plan for {loaded.name}", made, notes, banner, [path])
     if keep_trials and loaded.paper:
         print(
             f"To analyse the cohort:\n  choicerig study {loaded.study} "

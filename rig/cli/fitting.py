@@ -222,12 +222,13 @@ def compare(
         output.tell(*table.attrs["notes"])
     print(output.ranking_for_reading(table))
     if folder:
-        from analysis.fitting.page import write_comparison
+        from analysis.fitting.page import comparison_panels
 
+        panels = comparison_panels(trials, models, fits, table, **settings | search.effort)
+        notes = [*trials.attrs["notes"], *table.attrs["notes"]]
+        banner = output.simulated_banner(trials)
         inputs = [path for path in source.paths if path.is_file()]
-        settings |= search.effort
-        page = write_comparison(folder, trials, models, fits, table, inputs=inputs, **settings)
-        output.tell(f"Wrote {page}.")
+        output.write_page(folder, "Model comparison", panels, notes, banner, inputs, output.tell)
 
 
 def predict(

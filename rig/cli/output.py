@@ -2,12 +2,14 @@
 
 import io
 import math
+import shlex
 import shutil
 import sys
 import tempfile
 import textwrap
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +18,8 @@ from rig.errors import UserError
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from analysis.pages import Panel
 
 
 def check_out(out: Path | None, *inputs: Path | str | None, flag: str = "--out") -> None:
@@ -131,3 +135,28 @@ def posterior_for_reading(summary: "pd.DataFrame") -> str:
     shown = summary.filter([*columns, "p_above_zero", "effect_found"])
     shown = shown[~shown["level"].isin(["subject", "session"])].dropna(axis=1, how="all")
     return str(shown.to_string(index=False, float_format="{:.3f}".format, na_rep=""))
+
+
+def write_page(
+    out: Path,
+    title: str,
+    panels: Sequence["Panel"],
+    notes: Sequence[str],
+    banner: str,
+    inputs: Sequence[Path | None],
+    say: Callable[[str], None] = print,
+) -> None:
+    """Write a folder of panels. The page's last note says how to make it again."""
+    from analysis.pages import write_folder
+
+    command = shlex.join(["choicerig", *sys.argv[1:]])
+    notes = [*notes, f"Made by choicerig {metadata.version('choicerig')}: {command}"]
+    page = write_folder(out, title, panels, notes=notes, banner=banner, inputs=filter(None, inputs))
+    say(f"Wrote {page}")
+
+
+def simulated_banner(trials: "pd.DataFrame") -> str:
+    """What a page says first, if any of these trials were simulated."""
+    if "simulated" in trials and trials["simulated"].any():
+        return "These results are from simulated animals, in whole or in part."
+    return ""

@@ -39,7 +39,7 @@ def over_trials(session: SessionData, first: str = "") -> Content:
     if not varied:
         return Content("Over the completed trials.", tables={"Values": table})
     drawn = varied[:_MAX_PLOTS]
-    across = len(drawn) if len(drawn) < 4 else 2 if len(drawn) == 4 else 3
+    across = 2 if len(drawn) == 4 else min(len(drawn), 3)
     figure, all_axes = quick_figure(
         len(drawn), columns=across, width_in=10 / across, height_in=2.4, titled=True
     )

@@ -63,7 +63,8 @@ def by_block(session: SessionData) -> Content:
     )
     unfitted = sorted({block.block for block in session.summary.blocks} - set(fits["block"]))
     warning = f"Blocks with no fit: {', '.join(map(str, unfitted))}." if unfitted else ""
-    best, names, compared = last["model"].iloc[0], _parameters(last.iloc[0]), len(last) > 1
+    names = _parameters(last.iloc[0])
+    compared = len(last) > 1
     if fits["block"].nunique() < 2 or not (count := compared + len(names)):
         return Content(caption, tables=tables, warning=warning)
 
@@ -74,6 +75,7 @@ def by_block(session: SessionData) -> Content:
             own = fits[fits["model"] == model]
             all_axes[0].plot(own["block"], own["behind"], label=model, **look(index))
         all_axes[0].set(ylabel="BIC above the best", title="Models")
+    best = last["model"].iloc[0]
     own = fits[fits["model"] == best]
     for axes, name in zip(all_axes[compared:], names, strict=True):
         low, high = own[f"{name}_low"], own[f"{name}_high"]

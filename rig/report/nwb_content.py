@@ -23,8 +23,6 @@ class ExportData(SessionData):
     """A session with what only an export needs, gathered in the same pass over the journal."""
 
     def __init__(self, folder: Path) -> None:
-        self.codes: list[tuple[float, int, str]] = []
-        self.sync_s: list[float] = []
         self.responses: list[tuple[Any, ...]] = []
         self.drawn: dict[str, list[NDArray[np.float64]]] = {}
         """By name, where the animal's window drew each stimulus that travelled."""
@@ -48,10 +46,6 @@ class ExportData(SessionData):
                 if event.name and self.responses and self.responses[-1][:3] == (t, "", event.value):
                     self.responses.pop()  # a named wait for a target says it twice
                 self.responses.append((t, event.name, event.value, event.device, self._attempt))
-            case ev.Code():
-                self.codes.append((event.t, event.code, event.name))
-            case ev.Sync():
-                self.sync_s.append(event.t)
             case ev.Show():
                 self._names[event.scene] = [each.name for each in event.stimuli]
             case ev.Frames() if event.scene in self._names:
@@ -75,6 +69,7 @@ def events(session: ExportData) -> dict[str, pd.DataFrame]:
         for rows in readings.input_chunks(session.folder, number)
         for t, value in rows.tolist()
     ]
+    codes = [(each.t, each.code, each.name) for each in session.events(ev.Code)]
     of_responses = ["t", "wait", "response", "device", "attempt"]
     return {
         "rewards": session.reward_table,
@@ -83,8 +78,8 @@ def events(session: ExportData) -> dict[str, pd.DataFrame]:
         "responses": pd.DataFrame(session.responses, columns=of_responses),
         "inputs": pd.DataFrame(inputs, columns=["t", "input", "down"]),
         "outputs": session.pulses,
-        "codes": pd.DataFrame(session.codes, columns=["t", "code", "meaning"]),
-        "sync": pd.DataFrame({"t": session.sync_s}),
+        "codes": pd.DataFrame(codes, columns=["t", "code", "meaning"]),
+        "sync": pd.DataFrame({"t": [each.t for each in session.events(ev.Sync)]}),
     }
 
 

@@ -29,11 +29,11 @@ class SessionData(StoredSession):
     """A session as tables. This writes nothing and takes no lock, so it may be running."""
 
     def __init__(self, folder: Path, *also: type[ev.Event]) -> None:
-        """`also` are further kinds of event, for a subclass to `take`."""
+        """`also` are further kinds of event, to `take` or, if codes or sync pulses, to keep."""
         self.folder = folder
         self._targets: set[Stimulus] = set()
         events = journal.read_intact(folder, *ROW_EVENTS, *_KEPT, ev.Show, ev.Watching, *also)
-        super().__init__(read_setup(folder), events, keep=_KEPT)
+        super().__init__(read_setup(folder), events, keep=(*_KEPT, ev.Code, ev.Sync))
         self.summary = summarise(folder)
 
     def take(self, event: ev.Event) -> None:

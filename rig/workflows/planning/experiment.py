@@ -118,8 +118,8 @@ class Results:
     """The study as it is planned, if it was asked for or the further animals are not like it."""
     pools: dict[str, list[AnimalRun]]
     """Further animals of each group. Those at the same place in each list share a seed."""
-    confusion_runs: dict[str, list[AnimalRun]]
-    """Animals that follow each model."""
+    confusion_runs: Sequence[AnimalRun] = ()
+    """Animals that follow each model, which is their `group`."""
 
     @property
     def further(self) -> list[AnimalRun]:
@@ -252,7 +252,8 @@ def run(
     say: Callable[[str], None] = lambda text: None,
 ) -> Results:
     """Each animal is seeded from the design alone, so where it runs changes nothing."""
-    cohort, further, settings = members(plan), pool(plan), plan.setup.protocol.stages[0].settings
+    cohort, further = members(plan), pool(plan)
+    settings = plan.setup.protocol.stages[0].settings
     trials = settings["blocks"] * settings["block_trials"] * sum(each.sessions for each in cohort)
     if trials > MAX_ROWS:
         raise UserError(
@@ -271,26 +272,23 @@ def run(
         say(f"Simulating {len(todo)} animals{purpose}, for up to {sessions:,} sessions in all.")
         return simulate(simulate_animal, todo, expected_s=sessions * plan.session_s)
 
+    groups = plan.cohort.groups
     own, sources = plan.models[:1], plan.cohort.checks.confusion_animals
     waiting = (job(each, plan.models if k < sources else own) for k, each in enumerate(further))
-    todo, done = [job(each, own, keep_trials=keep_trials) for each in cohort], list[AnimalRun]()
+    todo = [job(each, own, keep_trials=keep_trials) for each in cohort]
+    done: list[AnimalRun] = []
     for batch in plan.batches:
-        todo += islice(waiting, len(batch) * len(plan.cohort.groups))
+        todo += islice(waiting, len(batch) * len(groups))
         done += work(todo, " more, since power is still uncertain" if done else "")
-        todo, pools = [], done[len(cohort) :]
-        results = Results(plan, done[: len(cohort)], _by_group(pools), {})
-        if len(pools) == len(further) or results.precise:
+        todo = []
+        pooled = done[len(cohort) :]  # the groups take turns
+        pools = {group.name: pooled[k :: len(groups)] for k, group in enumerate(groups)}
+        results = Results(plan, done[: len(cohort)], pools)
+        if len(pooled) == len(further) or results.precise:
             break
     if len(plan.models) < 2:
         return results
-    animals = [each for name in plan.model_names for each in _confusion_animals(plan, pools, name)]
+    animals = [each for name in plan.model_names for each in _confusion_animals(plan, pooled, name)]
     todo = [Job(plan.setup, each, plan.models, measured=False) for each in animals]
     played = work(todo, f" to see which of {len(plan.models)} models are confused")
-    return replace(results, confusion_runs=_by_group(played))
-
-
-def _by_group(animal_runs: list[AnimalRun]) -> dict[str, list[AnimalRun]]:
-    groups: dict[str, list[AnimalRun]] = {}
-    for each in animal_runs:
-        groups.setdefault(each.animal.group, []).append(each)
-    return groups
+    return replace(results, confusion_runs=played)

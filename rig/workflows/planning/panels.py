@@ -294,12 +294,9 @@ def _confusion(results: Results) -> Content:
     if len(names) < 2:
         raise LeftOut("There is one model. Name its rivals with --model.")
     counts = pd.DataFrame(0, names, names)
-    days = []
-    for played, animal_runs in results.confusion_runs.items():
-        for each in animal_runs:
-            days.append(each.days)
-            if "bic" in each.fits and each.fits["bic"].notna().any():
-                counts.loc[played, each.fits.loc[each.fits["bic"].idxmin(), "model"]] += 1
+    for each in results.confusion_runs:
+        if "bic" in each.fits and each.fits["bic"].notna().any():
+            counts.loc[each.animal.group, each.fits.loc[each.fits["bic"].idxmin(), "model"]] += 1
     if not (judged := counts.to_numpy().sum()):
         raise LeftOut(results.further[0].unfitted or "No model could be fitted.")
     side_in = 2.5 + 0.45 * len(names) if len(names) < 12 else 4 + 0.22 * len(names)
@@ -313,6 +310,7 @@ def _confusion(results: Results) -> Content:
     axes.set_xticks(range(len(names)), names, rotation=40, ha="right", rotation_mode="anchor")
     axes.set_yticks(range(len(names)), names)
     axes.set(xlabel="Model with the lowest BIC", ylabel="Model that played")
+    days = [each.days for each in results.confusion_runs]
     table = counts.rename_axis("Model that played").reset_index()
     return Content(
         f"BIC picked the model that played for {np.trace(counts)} of {judged} animals, from "

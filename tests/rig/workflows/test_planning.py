@@ -112,7 +112,7 @@ def test_two_cores_give_the_results_of_one(small):
         one, two = (experiment.run(design, keep_trials=True, jobs=jobs) for jobs in (1, 2))
     finally:
         get_reusable_executor(reuse=True).shutdown()
-    for part in (lambda r: r.cohort, lambda r: r.confusion_runs["RescorlaWagner"]):
+    for part in (lambda r: r.cohort, lambda r: r.confusion_runs):
         for a, b in zip(part(one), part(two), strict=True):
             assert a.fits.equals(b.fits) and a.measures == b.measures
     assert one.cohort[0].attempts.equals(two.cohort[0].attempts)
@@ -184,7 +184,7 @@ def test_the_clarke_plan_measures_what_the_study_tests_and_counts_every_noise_bu
     assert planned["mean latency, ms"] == pytest.approx(contrast(latency))
 
     pools = {"control": runs[:2], "lesion": runs[2:]}
-    counts = events_panel(experiment.Results(design, [], pools, {})).data
+    counts = events_panel(experiment.Results(design, [], pools)).data
     noise = counts[counts["Event"].str.startswith("noise bursts of 100 dB")].set_index("Group")
     punished = study.trials.query("outcome == 'punishment'").groupby(["group", "subject"]).size()
     assert noise["Most"].to_dict() == punished.groupby("group").max().to_dict()
