@@ -29,7 +29,6 @@ class MarkerOutlet:
 
     @property
     def age_s(self) -> float:
-        """How long the stream has been open."""
         return time.monotonic() - self._opened_s
 
     def push(self, json_text: str, time_s: float) -> None:

@@ -1,6 +1,5 @@
 """The kinds of pointer. For a new one, add it here, and have its driver send `Position` signals."""
 
-from math import cos, radians, sin
 from typing import Literal, NamedTuple
 
 PointerName = Literal["gaze", "touch", "joystick", "operator"]
@@ -28,9 +27,3 @@ POINTERS: dict[str, PointerKind] = {each.name: each for each in (GAZE, TOUCH, JO
 
 KEY_PREFIX = "operator."
 """With one of the protocol's `keys` after it, the device of a condition on that key."""
-
-
-def turn(x: float, y: float, rotation_deg: float, gain: float) -> tuple[float, float]:
-    """A place, turned anticlockwise and scaled about the screen's centre."""
-    c, s = gain * cos(radians(rotation_deg)), gain * sin(radians(rotation_deg))
-    return c * x - s * y, s * x + c * y

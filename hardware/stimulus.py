@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 Shape = Literal["circle", "square", "rectangle", "bar", "line", "text", "picture", "image"]
 Point = tuple[float, float]
-Coordinate = TypeVar("Coordinate", float, "np.ndarray")
+Axis = TypeVar("Axis", float, "np.ndarray")
 
 CHARACTER_WIDTH = 0.52
 """Of the one font, as a share of a line's height."""
@@ -161,7 +161,7 @@ class Stimulus(Struct, frozen=True, order=True, tag_field="kind", tag="stimulus"
             (x0, y0), (x1, y1) = path[step : step + 2]
             x, y = x + x0 + (steps - step) * (x1 - x0), y + y0 + (steps - step) * (y1 - y0)
         if motion.pointer:
-            dx, dy = _rotated(*pointer, motion.rotation_deg)
+            dx, dy = turn(*pointer, motion.rotation_deg)
             x, y = x + motion.gain * dx, y + motion.gain * dy
         return x, y
 
@@ -204,13 +204,13 @@ class Stimulus(Struct, frozen=True, order=True, tag_field="kind", tag="stimulus"
     def contains(self, x_deg: float, y_deg: float) -> bool: ...
     @overload
     def contains(self, x_deg: "np.ndarray", y_deg: "np.ndarray") -> "np.ndarray": ...
-    def contains(self, x_deg: Coordinate, y_deg: Coordinate) -> Any:
+    def contains(self, x_deg: Axis, y_deg: Axis) -> Any:
         """Whether a point, or each of an array, is in the window. A lost eye (NaN) never is."""
         dx, dy, reach = x_deg - self.x_deg, y_deg - self.y_deg, self.window_deg
         if self.shape != "bar" and not self.window_size_deg[0]:
             return dx * dx + dy * dy <= reach * reach
         across, up, angle_deg, _ = self._window()
-        dx, dy = _rotated(dx, dy, -angle_deg)
+        dx, dy = turn(dx, dy, -angle_deg)
         return (abs(dx) <= across) & (abs(dy) <= up)
 
     def overlaps(self, other: "Stimulus") -> bool:
@@ -261,12 +261,12 @@ class Stimulus(Struct, frozen=True, order=True, tag_field="kind", tag="stimulus"
         across, up, angle_deg, radius = self._window()
         other_across, other_up, other_deg, other_radius = other._window()
         more_across, more_up = _bounding_box(other_across, other_up, other_deg - angle_deg)
-        dx, dy = _rotated(other.x_deg - self.x_deg, other.y_deg - self.y_deg, -angle_deg)
+        dx, dy = turn(other.x_deg - self.x_deg, other.y_deg - self.y_deg, -angle_deg)
         dx, dy = abs(dx) - across - more_across, abs(dy) - up - more_up
         return (dx < 0 and dy < 0) or hypot(max(dx, 0), max(dy, 0)) < radius + other_radius
 
     def _placed(self, unit: list[Point], across: float, up: float, angle_deg: float) -> list[Point]:
-        c, s = _rotated(1, 0, angle_deg)
+        c, s = turn(1, 0, angle_deg)
         return [
             (self.x_deg + c * across * x - s * up * y, self.y_deg + s * across * x + c * up * y)
             for x, y in unit
@@ -284,14 +284,15 @@ class Stimulus(Struct, frozen=True, order=True, tag_field="kind", tag="stimulus"
                 raise self._error(f"{setting}={value:g}", f"use a number from {low:g} to {high:g}")
 
 
-def _rotated(x: Coordinate, y: Coordinate, angle_deg: float) -> tuple[Coordinate, Coordinate]:
-    if not angle_deg:
+def turn(x: Axis, y: Axis, angle_deg: float, gain: float = 1.0) -> tuple[Axis, Axis]:
+    """A place, or arrays of them, turned anticlockwise and scaled about the origin."""
+    if not angle_deg and gain == 1.0:
         return x, y
-    c, s = cos(radians(angle_deg)), sin(radians(angle_deg))
+    c, s = gain * cos(radians(angle_deg)), gain * sin(radians(angle_deg))
     return c * x - s * y, s * x + c * y
 
 
 def _bounding_box(across: float, up: float, angle_deg: float) -> Point:
     """Half of the width and height of the upright box round a turned rectangle."""
-    c, s = map(abs, _rotated(1, 0, angle_deg))
+    c, s = map(abs, turn(1, 0, angle_deg))
     return c * across + s * up, s * across + c * up

@@ -43,19 +43,13 @@ class InputConfig(Section):
     inputs'."""
 
     @property
-    def source(self) -> Literal["board", "lsl", "key"]:
-        """Where its readings come from."""
-        return "board" if self.pin else "key" if self.key else "lsl"
-
-    @property
     def analogue(self) -> bool:
         """Whether it gives levels, and not just down and up."""
-        return self.pin in ANALOGUE or (self.source == "lsl" and self.threshold is None)
+        return self.pin in ANALOGUE or (self.source_id is not None and self.threshold is None)
 
     @property
     def down_is_high(self) -> bool:
-        """Whether a high level means down."""
-        return self.down == "high" if self.down else self.source != "board"
+        return self.down == "high" if self.down else not self.pin
 
     @property
     def latency_s(self) -> float:
@@ -67,7 +61,7 @@ class InputConfig(Section):
     def _check(self) -> Self:
         if [self.pin, self.source_id, self.key].count(None) != 2:
             raise ValueError("an input needs exactly one of pin, source_id and key")
-        if self.source != "lsl" and (self.channel != 0 or self.threshold is not None):
+        if not self.source_id and (self.channel != 0 or self.threshold is not None):
             raise ValueError("channel and threshold go only with source_id: remove them")
         if self.down and (self.analogue or self.key):
             raise ValueError("down goes only with a digital pin or a threshold: remove it")

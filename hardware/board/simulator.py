@@ -67,11 +67,6 @@ class BoardSimulator:
         self._now_s = 0.0
         self.reset()
 
-    @property
-    def next_s(self) -> float:
-        """When it will next do something by itself."""
-        return max(self._now_s, min(due_s for due_s, _ in self._timers()))
-
     def step(self, now_s: float, received: bytes) -> bytes:
         """Run up to `now_s`, take the host's bytes, and return the device's."""
         frames = self._parser.feed(received)

@@ -27,7 +27,6 @@ class Area(NamedTuple):
         return Area(x, y, max(0, right - x), max(0, bottom - y))
 
     def overlaps(self, other: "Area") -> bool:
-        """Whether they share a pixel."""
         return min(self.shared(other)[2:]) > 0
 
     def __str__(self) -> str:

@@ -12,6 +12,7 @@ from hardware.signals import TouchKind
 WM_MOUSEACTIVATE, WM_POINTERACTIVATE = 0x21, 0x24B
 WM_POINTERUPDATE, WM_POINTERDOWN, WM_POINTERUP = 0x245, 0x246, 0x247
 WM_POINTERCAPTURECHANGED = 0x24C
+_TOUCH_KINDS: dict[int, TouchKind] = {WM_POINTERDOWN: "down", WM_POINTERUPDATE: "move"}
 _MA_NOACTIVATE = 3
 _GWL_EXSTYLE = -20
 _WS_EX_TRANSPARENT, _WS_EX_APPWINDOW, _WS_EX_NOACTIVATE = 0x20, 0x40000, 0x8000000
@@ -80,9 +81,7 @@ class Win32Window(AnimalWindow):
         finger = w_param & 0xFFFF
         if message != WM_POINTERDOWN and finger != self._finger:
             return 0
-        kind: TouchKind = "up"
-        if message in (WM_POINTERDOWN, WM_POINTERUPDATE):
-            kind = "down" if message == WM_POINTERDOWN else "move"
+        kind = _TOUCH_KINDS.get(message, "up")
         self._finger = None if kind == "up" else finger
         if message != WM_POINTERCAPTURECHANGED:  # which carries no place
             point = (c_int32 * 2)(c_int16(l_param).value, c_int16(l_param >> 16).value)

@@ -1,5 +1,6 @@
 """What the animal's window needs of the desktop, added to the pyglet window that PsychoPy opens."""
 
+import sys
 from collections.abc import Callable, Sequence
 from string import ascii_lowercase, digits
 from typing import Any
@@ -79,6 +80,24 @@ class AnimalWindow:
     def swap_waits(self) -> Sequence[Callable[[], object]]:
         """Ways to wait until a swap has reached the screen, the likeliest to be right first."""
         return [no_wait]
+
+
+def install_window_class() -> None:
+    """Make the pyglet windows of this process `AnimalWindow`s."""
+    import pyglet.window
+
+    mixin: type[AnimalWindow] = AnimalWindow
+    if sys.platform == "linux":
+        from hardware.desktop.x11 import X11Window
+
+        mixin = X11Window
+        # A window manager would choose the monitor itself, and give the window the keyboard.
+        pyglet.options["xlib_fullscreen_override_redirect"] = True
+    elif sys.platform == "win32":
+        from hardware.desktop.win32 import Win32Window
+
+        mixin = Win32Window
+    pyglet.window.Window = type("Window", (mixin, pyglet.window.Window), {})
 
 
 def no_wait() -> None:

@@ -69,7 +69,6 @@ class ScreenConfig(Section):
 
     @property
     def distance_px(self) -> float:
-        """The viewing distance, in pixels."""
         return self.distance_cm * self.size_px[0] / self.width_cm
 
     @property

@@ -17,12 +17,10 @@ from pyglet import gl
 from hardware.display.config import ScreenConfig, rgb
 from hardware.display.gratings import DITHER_STEPS, MOST_OVERLAPPING, Layer, layers, light_of
 from hardware.display.loading import Loader
-from hardware.display.pictures import fitted, pixel_source
+from hardware.display.pictures import CORNERS, fitted, pixel_box, pixel_source
 from hardware.scene import Dots, Grating, Point, Scene, Stimulus
-from hardware.stimulus import SQUARE
 
-_SQUARE = np.array(SQUARE)
-_TEXTURE_CORNERS = (_SQUARE * (1, -1) + 1) / 2
+_TEXTURE_CORNERS = (CORNERS * (1, -1) + 1) / 2
 _2D = gl.GL_TEXTURE_2D
 
 _GRATING_VERTEX = """
@@ -110,9 +108,7 @@ class _Texture:
     def copy_window(self, corners: np.ndarray) -> None:
         """Take what is drawn around these places, in a texture that is the window's size."""
         size = self.width, self.height
-        px = (corners.reshape(-1, 2) + 1) / 2 * size
-        left, bottom = np.floor(px.min(axis=0)).clip(0, size).astype(int).tolist()
-        right, top = np.ceil(px.max(axis=0)).clip(0, size).astype(int).tolist()
+        left, bottom, right, top = pixel_box((corners.reshape(-1, 2) + 1) / 2 * size, size)
         gl.glBindTexture(_2D, self._id)
         gl.glTexParameteri(_2D, gl.GL_TEXTURE_MAG_FILTER, gl.GL_NEAREST)
         gl.glCopyTexSubImage2D(_2D, 0, left, bottom, left, bottom, right - left, top - bottom)
@@ -192,7 +188,7 @@ class Drawer:
         if corner != "none":
             half = self._config.photodiode_px / np.array(self._config.size_px)
             side = np.array([1 if "right" in corner else -1, 1 if "top" in corner else -1])
-            vertices = side * (1 - half) + _SQUARE * half
+            vertices = side * (1 - half) + CORNERS * half
             _fill(gl.GL_TRIANGLE_FAN, vertices, "white" if lit else "black")
 
     def _normalised(self, points: Sequence[Point] | np.ndarray) -> np.ndarray:
@@ -202,7 +198,7 @@ class Drawer:
     def _upright_box(self, stimulus: Stimulus) -> np.ndarray:
         outline = self._outline(stimulus)
         low, high = outline.min(axis=0), outline.max(axis=0)
-        return np.asarray((low + high) / 2 + _SQUARE * 0.51 * (high - low))
+        return np.asarray((low + high) / 2 + CORNERS * 0.51 * (high - low))
 
     def _gratings(
         self, gratings: dict[int, Grating], layer: Layer, frames: Sequence[int], refresh_hz: float

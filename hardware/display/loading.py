@@ -60,10 +60,7 @@ class Loader:
 
     def prepare(self, stimuli: Iterable[Stimulus]) -> None:
         """Begin to load these, and keep them until the next call."""
-        sources = self._sources(stimuli)
-        self._prepared = set(sources)
-        for source in sources:
-            self._begin(source)
+        self._prepared = self._begin(stimuli)
 
     def load(self, stimulus: Stimulus) -> None:
         """Load this now. Raises DeviceError for a file that cannot be shown."""
@@ -72,14 +69,12 @@ class Loader:
 
     def showing(self, scene: Scene) -> None:
         """Keep this scene's textures, and rewind any movie that has left the screen."""
-        sources = self._sources(scene)
-        before, self._shown = self._shown, set(sources)
-        for source in sources:  # slides that were not prepared may yet be loaded in time
-            self._begin(source)
+        # Slides that were not prepared may yet be loaded in time.
+        before, self._shown = self._shown, self._begin(scene)
         for source in before - self._shown:
             if isinstance(source.stimulus, Movie) and source in self._loaded:
                 self._free(source)
-                self._begin(source)
+                self._decoding[source] = self._worker.submit(decode, source)
 
     def upload_one(self) -> bool:
         """Make a texture of one thing that has been decoded. False if there is none."""
@@ -105,12 +100,12 @@ class Loader:
         self._loaded[source] = loaded
         return loaded
 
-    def _sources(self, stimuli: Iterable[Stimulus]) -> list[PixelSource]:
-        return [source for each in stimuli for source in sources_of(each, self._screen)]
-
-    def _begin(self, source: PixelSource) -> None:
-        if source not in self._loaded and source not in self._decoding:
-            self._decoding[source] = self._worker.submit(decode, source)
+    def _begin(self, stimuli: Iterable[Stimulus]) -> set[PixelSource]:
+        sources = [source for each in stimuli for source in sources_of(each, self._screen)]
+        for source in sources:
+            if source not in self._loaded and source not in self._decoding:
+                self._decoding[source] = self._worker.submit(decode, source)
+        return set(sources)
 
     def _make_room(self, size_bytes: int) -> None:
         over = size_bytes + sum(each.size_bytes for each in self._loaded.values()) - BUDGET_BYTES

@@ -67,15 +67,13 @@ def _end(decoder: "subprocess.Popen[bytes]") -> None:
 class MovieReader:
     """Holds one frame in `pixels`, as premultiplied RGBA. To go back, it starts again."""
 
-    _index: int
-    """Which of the movie's pictures was taken from the decoder last."""
-    _frame: int
-
     def __init__(self, movie: Movie, side_px: int) -> None:
         height, width, self._fps = _probe(movie.source, side_px)
         self._command = _command(movie.source, side_px, "-stream_loop", "-1" if movie.loop else "0")
         self._worker = ThreadPoolExecutor(1, "movie")
         self.pixels = np.zeros((height, width, 4), np.uint8)
+        self._index = self._frame = 0
+        """The picture that was last taken from the decoder, and the frame that `pixels` is for."""
         self._open()
 
     def seek(self, frame: int, refresh_hz: float, *, hurry: bool = False) -> int:
@@ -99,7 +97,6 @@ class MovieReader:
         return frame
 
     def close(self) -> None:
-        """End the decoder."""
         self._ending()
 
     def _open(self) -> None:

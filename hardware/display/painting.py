@@ -10,7 +10,7 @@ from PIL.Image import Resampling, Transform
 from hardware.display.config import ScreenConfig, rgb
 from hardware.display.gratings import combine, dither, layers, light_of
 from hardware.display.movies import MovieReader
-from hardware.display.pictures import PixelSource, fitted, pixel_source, pixels_of
+from hardware.display.pictures import PixelSource, fitted, pixel_box, pixel_source, pixels_of
 from hardware.errors import DeviceError
 from hardware.scene import Dots, Grating, Movie, Point, Scene, Stimulus, frame_at, still_scene
 
@@ -71,7 +71,10 @@ class _Canvas:
     def draw(self, stimulus: Stimulus, frame: int, refresh_hz: float) -> None:
         source = pixel_source(stimulus, self._screen)
         if isinstance(stimulus, Dots):
-            self._dots(stimulus, stimulus.positions(frame, refresh_hz))
+            places, colour = stimulus.positions(frame, refresh_hz), rgb(stimulus.colour)
+            side = max(1, round(self._distance[0] * np.radians(stimulus.dot_deg)))
+            for x, y in (self._px(places[~np.isnan(places[:, 0])]) - side / 2).round().tolist():
+                self._pen.rectangle((x, y, x + side - 1, y + side - 1), colour)
         elif source:
             if isinstance(stimulus, Movie):
                 reader = _reader(*source)
@@ -100,20 +103,9 @@ class _Canvas:
         tangents = np.tan(np.radians(points).clip(-1.5, 1.5))
         return np.asarray(self._centre + self._distance * tangents)
 
-    def _box(self, corners: np.ndarray) -> tuple[int, int, int, int]:
-        left, top = np.floor(corners.min(axis=0)).clip(0, self.image.size)
-        right, bottom = np.ceil(corners.max(axis=0)).clip(0, self.image.size)
-        return int(left), int(top), int(right), int(bottom)
-
-    def _dots(self, dots: Dots, places: np.ndarray) -> None:
-        side = max(1, round(self._distance[0] * np.radians(dots.dot_deg)))
-        colour = rgb(dots.colour)
-        for x, y in (self._px(places[~np.isnan(places[:, 0])]) - side / 2).round().tolist():
-            self._pen.rectangle((x, y, x + side - 1, y + side - 1), colour)
-
     def draw_gratings(self, grating: Stimulus, met: Sequence[Grating], under: np.ndarray) -> None:
         """Fill a grating's box with the light of all the gratings that reach it."""
-        left, top, right, bottom = self._box(self._px(grating.outline()))
+        left, top, right, bottom = pixel_box(self._px(grating.outline()), self.image.size)
         x_px, y_px = np.arange(left, right) + 0.5, np.arange(top, bottom)[:, None] + 0.5
         x_deg = np.degrees(np.arctan((x_px - self._centre[0]) / self._distance[0]))
         y_deg = np.degrees(np.arctan((y_px - self._centre[1]) / self._distance[1]))
@@ -128,7 +120,7 @@ class _Canvas:
 
     def _stretch(self, picture: Image.Image, corners: np.ndarray) -> None:
         """Lay a picture over four corners, of which the first is its bottom left."""
-        left, top, right, bottom = self._box(corners)
+        left, top, right, bottom = pixel_box(corners, self.image.size)
         if left < right and top < bottom:
             own = np.array([(0, 1), (1, 1), (1, 0), (0, 0)]) * picture.size
             onto = np.column_stack([corners - (left, top), np.ones(4)])

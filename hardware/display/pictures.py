@@ -26,7 +26,7 @@ _SIDE_PX = 256
 _SIDE_STEP_PX, _LINE_STEP_PX = 1024, 100
 """Sizes are rounded up to these, so that one loading serves a stimulus of any like size."""
 _MAX_TEXT_PX = 8192
-_CORNERS = np.array(SQUARE)
+CORNERS = np.array(SQUARE)
 _DARK, _LIGHT = 0.06, 0.55
 _WARM_HUES, _COOL_HUES = (0.0, 0.25), (0.52, 0.78)
 """Either side of the blue-yellow axis, the one that dichromatic marmosets and people keep."""
@@ -241,6 +241,12 @@ def fitted(stimulus: Stimulus, corners: np.ndarray, height: int, width: int) -> 
         return corners
     across, up = np.tan(np.radians(stimulus.half_size_deg())).clip(1e-9)
     wider = width / height * up / across
-    inner = _CORNERS * (min(1, wider), min(1, 1 / wider))
-    weights = (1 + inner[:, None] * _CORNERS).prod(axis=2) / 4
+    inner = CORNERS * (min(1, wider), min(1, 1 / wider))
+    weights = (1 + inner[:, None] * CORNERS).prod(axis=2) / 4
     return np.asarray(weights @ corners)
+
+
+def pixel_box(corners_px: np.ndarray, size: tuple[int, int]) -> list[int]:
+    """The least x and y, and then the greatest, of an image's pixels round these places."""
+    edges = np.floor(corners_px.min(axis=0)), np.ceil(corners_px.max(axis=0))
+    return [int(each) for each in np.array(edges).clip(0, size).flat]

@@ -59,13 +59,12 @@ def serve(pipe: Connection, replies: Connection, shared: SharedState) -> None:
         return
     except Exception as error:
         traceback.print_exc()
-        replies.send(
-            DeviceError(
-                f"PsychoPy could not open a window ({type(error).__name__}: {error}). It needs "
-                "OpenGL: install the graphics driver and, on Debian or Ubuntu, libgl1, "
-                "libgl1-mesa-dri and libglu1-mesa."
-            )
+        why = (
+            f"PsychoPy could not open a window ({type(error).__name__}: {error}). It needs OpenGL: "
+            "install the graphics driver and, on Debian or Ubuntu, libgl1, libgl1-mesa-dri and "
+            "libglu1-mesa."
         )
+        replies.send(DeviceError(why))
         return
     if sys.platform == "linux" and hasattr(libc := CDLL(None), "mallopt"):
         # Freed pictures would leave holes in the heap, and the process would grow with each one.

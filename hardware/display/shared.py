@@ -23,7 +23,6 @@ class SharedState:
         """How many messages the display process has read."""
 
     def write(self, kind: str, x_deg: float, y_deg: float) -> None:
-        """Replace a pointer's position."""
         self._words[_SLOTS[kind]] = int.from_bytes(_XY.pack(x_deg, y_deg))
 
     def read(self) -> dict[str, Point]:

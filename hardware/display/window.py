@@ -7,7 +7,6 @@ import pyglet
 from psychopy import visual
 
 from hardware.clock import now
-from hardware.desktop import install_window_class
 from hardware.desktop import window as desktop
 from hardware.desktop.layout import Area, bench_area, misplacement, obstruction
 from hardware.display.config import ScreenConfig, rgb
@@ -57,7 +56,7 @@ class StimulusWindow:
         if self._movable:
             area = bench_area(size, monitor, beside_px if {*desktop.monitors()} == {monitor} else 0)
             size, place = area[2:], (area.x - monitor.x, area.y - monitor.y)
-        install_window_class()
+        desktop.install_window_class()
         self._win = visual.Window(
             size=size,
             pos=place,

@@ -3,7 +3,7 @@
 import io
 import time
 from collections.abc import Generator, Iterator
-from contextlib import ExitStack, redirect_stdout, suppress
+from contextlib import redirect_stdout, suppress
 from itertools import pairwise
 from math import nan
 from typing import Any
@@ -39,15 +39,18 @@ def frames(config: GazeConfig, screen: ScreenConfig) -> Generator[EyeFrame | Non
         ) from None
     width, height = screen.size_px
     try:
-        with ExitStack() as stack:
-            tracker = connect(config.host)
-            stack.callback(_disconnect, tracker)
+        tracker = connect(config.host)
+        try:
             tracker.setOfflineMode()
             tracker.sendCommand(f"screen_pixel_coords = 0 0 {width - 1} {height - 1}")
             tracker.sendCommand("link_sample_data = LEFT,RIGHT,GAZE,PUPIL,AREA,STATUS")
             if code := tracker.startRecording(1, 1, 1, 0):
                 raise RuntimeError(f"recording did not start, with code {code}")
             yield from _samples(tracker, raw=config.profile == "pupil_cr")
+        finally:
+            for step in (tracker.stopRecording, tracker.close):
+                with suppress(RuntimeError):  # the link may be what failed
+                    step()
     except RuntimeError as error:
         raise DeviceError(
             f"gets no samples ({str(error).strip()}). Start the EyeLink host program, close any "
@@ -86,9 +89,3 @@ def _measure(eye: Any, raw: bool) -> tuple[float, float, float]:
         return nan, nan, nan
     x, y = eye.getRawPupil() if raw else eye.getGaze()
     return (nan, nan, size) if _MISSING in (x, y) else (x, y, size)
-
-
-def _disconnect(tracker: Any) -> None:
-    for step in (tracker.stopRecording, tracker.close):
-        with suppress(RuntimeError):  # the link may be what failed
-            step()

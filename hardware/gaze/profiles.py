@@ -129,17 +129,16 @@ def decoder(config: GazeConfig, screen: ScreenConfig, labels: Sequence[str], dty
 
     profile = _profile(config, screen)
     # A code such as -999.9 is a different number once it has been through a float32 stream.
-    lost = frozenset(np.array(profile.lost_values, dtype).tolist())
-    readers = [_eye_reader(eye, profile, lost, labels) for eye in profile.eyes]
+    profile.lost_values = tuple(np.array(profile.lost_values, dtype).tolist())
+    readers = [_eye_reader(eye, profile, labels) for eye in profile.eyes]
     return readers[0] if len(readers) == 1 else _mean_of_seen(*readers)
 
 
-def _eye_reader(
-    eye: _EyeChannels, profile: _Profile, lost: frozenset[float], labels: Sequence[str]
-) -> Decode:
+def _eye_reader(eye: _EyeChannels, profile: _Profile, labels: Sequence[str]) -> Decode:
     at_x, at_y = (position_of(each, labels, _CHANNELS_KEY) for each in (eye.x, eye.y))
     at_valid = None if eye.valid is None else position_of(eye.valid, labels, _CHANNELS_KEY)
     (centre_x, centre_y), (gain_x, gain_y) = profile.centre, profile.gain
+    lost = frozenset(profile.lost_values)
     valid_min, zero_is_lost = profile.valid_min, profile.zero_is_lost
 
     def read(sample: Sequence[float]) -> Point:

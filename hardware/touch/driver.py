@@ -84,7 +84,13 @@ class Touchscreen(SerialDevice):
         self, config: TouchConfig, screen: ScreenConfig, plane: PlaneMap | None, port: str | None
     ) -> None:
         self._config, self._protocol = config, PROTOCOLS[config.panel]
-        self._to_degrees = (plane or self._protocol.nominal_plane(screen)).as_function()
+        if plane is None:  # take the panel's range to cover the picture exactly
+            low, high = self._protocol.nominal_range
+            gain_x, gain_y = (side / screen.distance_px / (high - low) for side in screen.size_px)
+            middle = (low + high) / 2
+            x, y = (gain_x, 0, -gain_x * middle), (0, gain_y, -gain_y * middle)
+            plane = PlaneMap(x=x, y=y, tangent=True)
+        self._to_degrees = plane.as_function()
         super().__init__("touch", port or str(config.port), config.baud)
 
     def start(self, emit: Emit, on_begun: Callable[[], None] = lambda: None) -> None:

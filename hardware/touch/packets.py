@@ -3,8 +3,6 @@
 from abc import ABC, abstractmethod
 from typing import Literal, NamedTuple
 
-from hardware.display.config import ScreenConfig
-from hardware.planemap import PlaneMap
 from hardware.signals import TouchKind
 
 ReportState = Literal["first", "held", "lifted"]
@@ -62,13 +60,3 @@ class PanelProtocol(ABC):
             packets.append(packet)
             self._pending = self._pending[length:]
         return packets
-
-    @classmethod
-    def nominal_plane(cls, screen: ScreenConfig) -> PlaneMap:
-        """The map of a panel whose range covers the picture exactly."""
-        low, high = cls.nominal_range
-        gain_x, gain_y = (side / screen.distance_px / (high - low) for side in screen.size_px)
-        middle = (low + high) / 2
-        return PlaneMap(
-            x=(gain_x, 0, -gain_x * middle), y=(0, gain_y, -gain_y * middle), tangent=True
-        )

@@ -53,7 +53,6 @@ class TouchSimulator(ABC):
         self._finger = x, y
 
     def release(self) -> None:
-        """Lift the finger."""
         if self._finger is not None:
             self._changes.append(("lifted", *self._finger))
             self._finger = None

@@ -7,9 +7,10 @@ from math import inf
 
 import numpy as np
 
-from hardware.pointers import POINTERS, TOUCH, turn
+from hardware.pointers import POINTERS, TOUCH
 from hardware.scene import Point, Scene, Stimulus, frame_at, onsets, still_scene
 from hardware.signals import Position, Reading, Touch
+from hardware.stimulus import turn
 from rig import events as ev
 from rig.engine.inputs import as_input
 from rig.engine.setup import Setup

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from math import inf
 
 from hardware.display.config import ScreenConfig
-from hardware.pointers import turn
 from hardware.scene import Point, Scene, Stimulus
+from hardware.stimulus import turn
 from rig.errors import UserError
 from rig.events import Condition
 

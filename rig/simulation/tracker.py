@@ -3,7 +3,7 @@
 from math import inf, nan
 from random import Random
 
-from hardware.pointers import turn
+from hardware.stimulus import turn
 from rig.config.rigfile import RigFile
 from rig.simulation.animal import Animal
 from rig.simulation.eye import pupil_mm
@@ -87,7 +87,7 @@ class Tracker:
             return nan, nan, nan
         if draw < flaws.dropouts_per_s + flaws.wild_per_s:
             x, y = (random.uniform(-edge, edge) for edge in self._edges)
-        x, y = turn(x, y, flaws.rotation_deg, 1.0)
+        x, y = turn(x, y, flaws.rotation_deg)
         minutes = (t - self._began_s) / 60
         x = flaws.gain[0] * x + flaws.offset_deg[0] + flaws.drift_deg_per_min[0] * minutes
         y = flaws.gain[1] * y + flaws.offset_deg[1] + flaws.drift_deg_per_min[1] * minutes

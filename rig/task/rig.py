@@ -9,8 +9,8 @@ from pathlib import Path
 from random import Random
 from typing import Any, Final, NoReturn, Protocol, Self
 
-from hardware.pointers import KEY_PREFIX, PointerName, turn
-from hardware.scene import Stimulus
+from hardware.pointers import KEY_PREFIX, PointerName
+from hardware.stimulus import Stimulus, turn
 from rig.events import Cell, Condition, Point, PointerTest
 from rig.task.plan import LiveModel
 from rig.task.settings import FixationSettings

@@ -3,7 +3,8 @@
 from random import Random
 
 from hardware.joystick import Joystick
-from hardware.pointers import KEY_PREFIX, turn
+from hardware.pointers import KEY_PREFIX
+from hardware.stimulus import turn
 from rig import events as ev
 from rig.simulation.body import Body, Move
 from rig.simulation.eye import Eye

@@ -7,6 +7,7 @@ from hardware.board import wire
 from hardware.board.simulator import BoardSimulator
 from hardware.errors import DeviceError
 from hardware.ports import READ_TIMEOUT_S
+from tests.helpers.reward_bench import next_act_s
 
 _IDEAL_S, _RETRY_S = 0.0005, 0.2
 _BYTE_S, _USB_GOING_S, _USB_COMING_S = 10 / wire.BAUD, 0.001, 0.004
@@ -38,7 +39,7 @@ class Cable:
     @property
     def next_s(self):
         """When to call `run_board`. It errs on the late side of rounding."""
-        by_itself_s = self.board.next_s / self.clock_rate + 1e-12
+        by_itself_s = next_act_s(self.board) / self.clock_rate + 1e-12
         return min(by_itself_s, self._going[0][0] if self._going else inf)
 
     @property

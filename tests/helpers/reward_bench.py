@@ -59,6 +59,11 @@ class Signals(list):
         return [signal for signal in self if isinstance(signal, kind)]
 
 
+def next_act_s(board):
+    """When a simulated board will next do something by itself."""
+    return max(board._now_s, min(due_s for due_s, _ in board._timers()))
+
+
 def flowing(device, now_s):
     """Whether a simulator would be giving fluid at this time, if it heard nothing more."""
     if isinstance(device, BoardSimulator):

@@ -95,7 +95,7 @@ class RigCheck:
                 report(board.pins(seconds) if board else _NO_BOARD)
         for name, wiring in rig.inputs.items():
             with self._part(f"input {name}") as report:
-                if wiring.source == "lsl":
+                if wiring.source_id:
                     simulated = bench().inputs_id if wiring.source_id == SIMULATED_STREAM else None
                     report(devices.lsl_input(name, wiring, simulated, seconds))
                 elif wiring.key:

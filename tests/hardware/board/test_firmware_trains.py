@@ -18,6 +18,7 @@ from hardware.board.wire import Frame, Refusal
 from hardware.signals import PulseEnd
 from tests.helpers.arduino import SKETCH, SYNC, Arduino
 from tests.helpers.board_host import Host, cancel, nth, pulse, train
+from tests.helpers.reward_bench import next_act_s
 
 EVERY_INPUT = Frame(wire.WATCH, 0, 0x31F)
 STIMULATION = Train(0.0002, count=60, hz=300)
@@ -114,7 +115,7 @@ def test_the_simulator_counts_a_pulse_that_is_cut_as_it_rises(risen):
     host = greeted(board)
     host.say(*train(1, Train(0.001, count=20, hz=20), host.now_s + 0.1), ms=10)
     while len(rises) < risen:
-        board.step(board.next_s, b"")
+        board.step(next_act_s(board), b"")
     heard = wire.FrameParser().feed(board.step(rises[-1], cancel().encode()))
     assert [each.value for each in heard if each.kind == wire.CUT] == [1000 * (risen - 1) + 1]
 
