@@ -7,7 +7,6 @@ from pathlib import Path
 from rig import events as ev
 from rig.session.measures import as_clock, result_name
 
-_SEEN = ".alarms-seen"
 _DEVICES = {
     "gaze": "Eye tracker",
     "touch": "Touchscreen",
@@ -58,7 +57,7 @@ class Alarms:
     """How many have been seen is kept on disk, so a new console shows only the others."""
 
     def __init__(self, folder: Path) -> None:
-        self._file = folder / _SEEN
+        self._file = folder / ".alarms-seen"
         self._seen = self.raised = 0
         self.unseen: dict[str, UnseenAlarm] = {}
         """By kind, so that a device that keeps failing cannot push another alarm out of sight."""
@@ -76,13 +75,13 @@ class Alarms:
         """Fold in one record. An alarm whose cause has passed stays, and says so."""
         match event:
             case ev.Alarm(device=device):
-                key, text = f"device {device}" if device else event.kind, alarm_text(event)
+                key = f"device {device}" if device else event.kind
                 if device:
-                    self.down[key] = text
+                    self.down[key] = alarm_text(event)
                 self.raised += 1
                 if self.raised > self._seen:
                     times = self.unseen[key].times + 1 if key in self.unseen else 1
-                    self.unseen[key] = UnseenAlarm(event.t, self.raised, text, times)
+                    self.unseen[key] = UnseenAlarm(event.t, self.raised, alarm_text(event), times)
             case ev.DeviceBack() | ev.Resumed():
                 back = self.down if isinstance(event, ev.Resumed) else [f"device {event.device}"]
                 for key in list(back):
@@ -93,7 +92,6 @@ class Alarms:
                 self.unseen["idle"].since = "It is working again."
 
     def acknowledge(self) -> None:
-        """The operator has seen all of them."""
         self._seen = max(self._seen, self.raised)
         self.unseen.clear()
         with suppress(OSError):  # at worst, a new console shows them again

@@ -46,8 +46,8 @@ def _read_fits(folder: Path, session: int) -> Iterator[BlockFit]:
             yield BlockFit(session, row)
 
 
-class FitHistory:
-    """The fits so far, oldest first. If they are over the animal's history, so are these."""
+class FitsPanel(Card):
+    """It plots the best model, until the operator clicks on one."""
 
     def __init__(self, folder: Path, setup: Setup) -> None:
         self._folder, self._session = folder, setup.session
@@ -59,23 +59,7 @@ class FitHistory:
             for day in list(days)[-_PLOTTED:]:
                 self._earlier += _read_fits(day, days[day])
         self.fits = self._earlier
-
-    def update(self) -> bool:
-        """Read the file again if it has grown, and return whether it had."""
-        with suppress(OSError):
-            size = (self._folder / NAME).stat().st_size
-            if size != self._bytes_read and (fits := [*_read_fits(self._folder, self._session)]):
-                self.fits, self._bytes_read = self._earlier + fits, size
-                return True
-        return False
-
-
-class FitsPanel(Card):
-    """It plots the best model, until the operator clicks on one."""
-
-    def __init__(self, folder: Path, setup: Setup) -> None:
-        self._session = setup.session
-        self.history = FitHistory(folder, setup)
+        """Oldest first. If the models are fitted over the animal's history, so are these."""
         self.hidden = blinding.fits_hidden(folder)
         self._ranked: list[BlockFit] = []
         self._chosen = ""
@@ -88,27 +72,34 @@ class FitsPanel(Card):
         self._results = Panel(hbox(vbox(key, (self.ranking, 1)), (right, 1)))
         super().__init__("Fits", self._results)
 
+    def read(self) -> bool:
+        """Read the file again if it has grown, and return whether it had."""
+        with suppress(OSError):
+            size = (self._folder / NAME).stat().st_size
+            if size != self._bytes_read and (fits := [*_read_fits(self._folder, self._session)]):
+                self.fits, self._bytes_read = self._earlier + fits, size
+                return True
+        return False
+
     def reversals(self) -> dict[int, float]:
         """The estimated reversal trial of each of this session's blocks, unless fits are hidden."""
-        today = (fit for fit in self.history.fits if fit.session == self._session)
+        today = (fit for fit in self.fits if fit.session == self._session)
         known = (fit for fit in today if isfinite(fit.estimated_reversal))
         return {} if self.hidden else {fit.block: fit.estimated_reversal for fit in known}
 
     def refresh(self) -> None:
-        """Show the fits, or say why not."""
-        self._results.setVisible(bool(self.history.fits) and not self.hidden)
+        self._results.setVisible(bool(self.fits) and not self.hidden)
         if self.hidden:
             self.heading.setText("Fits are hidden for this animal. They are still made and saved.")
-        elif self.history.fits:
+        elif self.fits:
             self._draw(self._chosen)
         else:
             self.heading.setText("The first fit comes when a block ends.")
 
     def _draw(self, chosen: str) -> None:
         self._chosen = chosen
-        fits = self.history.fits
-        after = fits[-1].session, fits[-1].block
-        latest = {fit.model: fit for fit in fits if (fit.session, fit.block) == after}
+        after = self.fits[-1].session, self.fits[-1].block
+        latest = {fit.model: fit for fit in self.fits if (fit.session, fit.block) == after}
         self._ranked = sorted(latest.values(), key=lambda fit: fit.bic)
         last = latest.get(chosen, self._ranked[0])
         gaps = [fit.bic - self._ranked[0].bic for fit in self._ranked]
@@ -118,7 +109,7 @@ class FitsPanel(Card):
             figure, share = (f"+{gap:.1f}", gap / furthest) if isfinite(gap) else ("failed", 0)
             self.ranking.add(f"{fit.model}: {figure}", share, theme.PINK, bold=fit is last)
 
-        course = [fit for fit in fits if fit.model == last.model][-_PLOTTED:]
+        course = [fit for fit in self.fits if fit.model == last.model][-_PLOTTED:]
         unit = "block" if course[0].session == self._session else "session"
         ticks = [str(getattr(fit, unit)) for fit in course]
         extent = f"{last.trials:,.0f} trials to {unit} {ticks[-1]}"

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import pairwise
 from math import isfinite
+from pathlib import Path
 
 import numpy as np
 from PyQt6.QtCore import QLineF, QPointF, QRectF, Qt, QTimer, pyqtSignal
@@ -17,7 +18,7 @@ from rig.console import theme
 from rig.console.screen_state import ScreenState
 from rig.console.theme import faded
 from rig.errors import UserError
-from rig.task.files import TaskFiles
+from rig.session.kept_files import KeptFiles
 
 _TRAIL_POINTS = 120
 _GRID_DEG = 5
@@ -32,13 +33,13 @@ class Mirror(QWidget):
     pointed = pyqtSignal(float, float)
     """Where the mouse is, in degrees: at most 100 times a second, and always where it stops."""
 
-    def __init__(self, state: ScreenState, files: TaskFiles) -> None:
+    def __init__(self, state: ScreenState, folder: Path) -> None:
         super().__init__()
         self.setMinimumSize(200, 120)
         self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
         self._state, self._now_s = state, 0.0
         self._screen = state.setup.rig.screen
-        self._files = files
+        self._files = KeptFiles(folder, state.setup)
         self._mouse = QPointF()
         self._pinned = self._zoomed = False
         self._mouse_timer = QTimer(self)

@@ -90,7 +90,6 @@ class LogPanel(TextBox):
         self.moveCursor(QTextCursor.MoveOperation.End)  # a banner must not hide the latest line
 
     def put(self, state: ConsoleState) -> None:
-        """Add the lines that are new."""
         while state.log:
             line = state.log.popleft()
             self.appendHtml(

@@ -1,6 +1,5 @@
 """A stored session, indexed so that any attempt can be had at once. Nothing here needs Qt."""
 
-import operator
 import re
 import shlex
 from bisect import bisect
@@ -9,8 +8,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import takewhile
 from math import inf
+from operator import eq, ge, gt, le, lt, ne
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -29,14 +28,7 @@ from rig.session.measures import reaction_ms, result_name
 _BEFORE_S, _AFTER_S = 0.2, 0.3
 _SEEN_S = 0.1
 """A movement is dated by its start, and has been made this much later."""
-_TESTS: dict[str, Callable[[Any, Any], bool]] = {
-    "!=": operator.ne,
-    "<=": operator.le,
-    ">=": operator.ge,
-    "=": operator.eq,
-    "<": operator.lt,
-    ">": operator.gt,
-}
+_TESTS: dict[str, Callable[..., bool]] = {"!=": ne, "<=": le, ">=": ge, "=": eq, "<": lt, ">": gt}
 
 
 @dataclass(frozen=True)
@@ -161,9 +153,8 @@ class Playback:
             raise UserError("A quote in the filter is not closed.") from None
         for term in terms:
             if not (parts := re.fullmatch(r"(.+?)([!<>]?=|[<>])(.*)", term)):
-                raise UserError(
-                    f"'{term}' is no test. Write it like result=no_choice or rt_ms>300."
-                )
+                example = "result=no_choice or rt_ms>300"
+                raise UserError(f"'{term}' is no test. Write it like {example}.")
             column, sign, wanted = parts.groups()
             if column not in columns:
                 raise UserError(f"There is no column '{column}'.{suggest(column, columns)}")
@@ -180,8 +171,7 @@ def _passes(cell: ev.Cell, sign: str, wanted: str) -> bool:
 
 
 def _levels(file: Path, number: int, span_s: tuple[float, float]) -> np.ndarray:
-    records = during(file, (-inf, span_s[1]))
-    raw = records["raw"].reshape(-1, len(readings.CHANNELS))
-    ours = (raw[:, 0] == number) & (raw[:, 2] != readings.UNJUDGED)
-    rows = np.vstack([(-inf, 0.0), np.column_stack([records["t"][ours], raw[ours, 1]])])
+    stored = readings.as_rows(during(file, (-inf, span_s[1])))
+    ours = (stored[:, 2] == number) & (stored[:, 4] != readings.UNJUDGED)
+    rows = np.vstack([(-inf, 0.0), stored[ours][:, [0, 3]]])
     return rows[rows[:, 0].searchsorted(span_s[0]) - 1 :]

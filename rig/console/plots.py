@@ -234,30 +234,26 @@ class BehaviourPanel(Panel):
         if attempts := results.total() - results["rig_fault"]:
             share = 1 - results["completed"] / attempts
             self._aborts_card.heading.setText(f"Aborts: {share:.0%} of attempts")
+
         self._sides_card.setVisible(bool(tally.sides))
         if tally.sides:
-            self._put_sides(tally)
+            latest = tally.latest_sides
+            sides = ("left", "centre", "right") if tally.sides["centre"] else ("left", "right")
+            self._sides.clear()
+            for side in sides:
+                share = latest.count(side) / len(latest)
+                biased = share >= _BIASED_SHARE and len(latest) == latest.maxlen
+                text = f"{side.title()}, last {latest.maxlen}: {share:.0%}"
+                self._sides.add(text, share, theme.AMBER if biased else theme.BLUE, bold=biased)
+            for side in sides:
+                share = tally.sides[side] / tally.sides.total()
+                self._sides.add(f"{side.title()}, session: {share:.0%}", share, theme.MUTED)
+
         self._rt_card.setVisible(bool(tally.rts_ms))
-        if tally.rts_ms:
-            self._put_reaction_times(np.array(tally.rts_ms))
-
-    def _put_sides(self, tally: Tally) -> None:
-        latest = tally.latest_sides
-        sides = ("left", "centre", "right") if tally.sides["centre"] else ("left", "right")
-        self._sides.clear()
-        for side in sides:
-            share = latest.count(side) / len(latest)
-            biased = share >= _BIASED_SHARE and len(latest) == latest.maxlen
-            text = f"{side.title()}, last {latest.maxlen}: {share:.0%}"
-            self._sides.add(text, share, theme.AMBER if biased else theme.BLUE, bold=biased)
-        for side in sides:
-            share = tally.sides[side] / tally.sides.total()
-            self._sides.add(f"{side.title()}, session: {share:.0%}", share, theme.MUTED)
-
-    def _put_reaction_times(self, rts_ms: np.ndarray) -> None:
-        # A few very slow responses go in the last bin, so that they do not squash the others.
-        top_ms = 400 * max(1, ceil(np.percentile(rts_ms, 95) / 400))
-        counts, edges = np.histogram(rts_ms.clip(0, top_ms), 24, (0, top_ms))
-        self._histogram.setOpts(x0=edges[:-1], x1=edges[1:], height=counts)
-        self._rt_plot.set_axis("bottom", 0, top_ms)
-        self._rt_card.heading.setText(f"Reaction time: median {np.median(rts_ms):.0f} ms")
+        if rts_ms := list(tally.rts_ms):
+            # A few very slow responses go in the last bin, so that they do not squash the others.
+            top_ms = 400 * max(1, ceil(np.percentile(rts_ms, 95) / 400))
+            counts, edges = np.histogram(np.clip(rts_ms, 0, top_ms), 24, (0, top_ms))
+            self._histogram.setOpts(x0=edges[:-1], x1=edges[1:], height=counts)
+            self._rt_plot.set_axis("bottom", 0, top_ms)
+            self._rt_card.heading.setText(f"Reaction time: median {np.median(rts_ms):.0f} ms")

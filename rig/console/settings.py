@@ -60,9 +60,8 @@ def hints(folder: Path, setup: Setup) -> dict[str, dict[str, str]]:
 
 
 def _hint(name: str, schema: dict[str, Any]) -> str:
-    description = schema.get("description", _USUAL.get(name, ""))
-    description = description.replace("`", "").replace("\n", " ")
-    return f"{description} ({allowed})".strip() if (allowed := _allowed(schema)) else description
+    text = schema.get("description", _USUAL.get(name, "")).replace("`", "").replace("\n", " ")
+    return f"{text} ({allowed})".strip() if (allowed := _allowed(schema)) else text
 
 
 def _allowed(schema: dict[str, Any]) -> str:

@@ -52,7 +52,6 @@ class SettingsPanel(Card):
         self.drop()
 
     def drop(self) -> None:
-        """Forget the edits that have not been applied."""
         self.typed, self._refusals = set(), {}
 
     def _submit(self, focused: str = "") -> None:

@@ -40,8 +40,6 @@ _COMMANDS = {
 
 
 class Line(NamedTuple):
-    """Something to tell the operator."""
-
     t: float
     text: str
     tone: Tone = "plain"
@@ -175,7 +173,6 @@ class ConsoleState(SessionState):
         self.answer = self.say(f"{text}, from {event.applies}" if event.applies else text)
 
     def status(self) -> tuple[str, Tone]:
-        """What the session is doing, in a few words."""
         if self.end:
             return "Ended", "plain"
         if self.alarms.down:
@@ -194,7 +191,6 @@ class ConsoleState(SessionState):
         return [line] if self.setup.protocol.curriculum else []
 
     def proposal_lines(self) -> list[str]:
-        """The change of stage that is proposed or coming, if any."""
         if self.moving:
             return [f"The stage becomes {self.moving} after this trial."]
         if self.proposal and self.proposal == self.setup.protocol.leads_to:

@@ -45,6 +45,5 @@ def during(file: Path, span_s: tuple[float, float], earlier: int = 0) -> np.ndar
 
 def latest_levels(folder: Path, run: int, names: list[str]) -> dict[str, float]:
     """The latest value of each analogue input that has just had one. `names` are all the rig's."""
-    latest = samples.mapped(samples.path(folder, "inputs", run))[-_LEVELS:]
-    raw = latest["raw"].reshape(-1, 3).tolist()
-    return {names[int(number)]: value for number, value, place in raw if place >= 0}
+    rows = readings.as_rows(samples.mapped(samples.path(folder, "inputs", run))[-_LEVELS:])
+    return {names[int(number)]: value for *_, number, value, place in rows.tolist() if place >= 0}

@@ -14,15 +14,15 @@ BOOTHS = (BLUE, "#f0e442", GREEN, "#ffffff", "#b9a0ff", "#ff9d4d")
 """One for each console that is open on a desktop."""
 
 _SHEET = f"""
+* {{ font-size: 13px; }}
 #card {{ background: {CARD}; border-radius: 6px; }}
 #title {{ font-size: 17px; font-weight: bold; }}
 #figure {{ font-size: 19px; font-weight: bold; }}
 #heading {{ color: {MUTED}; font-size: 12px; font-weight: bold; }}
 #muted {{ color: {MUTED}; font-size: 12px; }}
-#simulated {{ background: {PINK}; color: black; font-weight: bold; padding: 4px 10px;
-              border-radius: 4px; }}
-#booth {{ color: black; font-size: 17px; font-weight: bold; padding: 2px 10px;
-          border-radius: 4px; }}
+#simulated, #booth {{ color: black; font-weight: bold; border-radius: 4px; }}
+#simulated {{ background: {PINK}; padding: 4px 10px; }}
+#booth {{ font-size: 17px; padding: 2px 10px; }}
 #page {{ background: {BACK}; }}
 #alarm {{ background: #b3261e; border-radius: 6px; }}
 #alarm QLabel {{ color: white; font-size: 14px; font-weight: bold; }}
@@ -67,7 +67,6 @@ def faded(colour: str, opacity: float) -> QColor:
 
 
 def small_font() -> QFont:
-    """The font for what is written on plots."""
     font = QFont()
     font.setPixelSize(11)
     return font
@@ -83,8 +82,5 @@ def application() -> QApplication:
         palette.setColor(each, QColor(TEXT))
     palette.setColor(role.PlaceholderText, QColor(MUTED))
     app.setPalette(palette)
-    font = app.font()
-    font.setPixelSize(13)
-    app.setFont(font)
     app.setStyleSheet(_SHEET)
     return app

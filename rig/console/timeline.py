@@ -76,16 +76,12 @@ def _marks(events: Iterable[ev.Event]) -> Iterator[tuple[float, str, str]]:
 
 
 class Timeline(QWidget):
-    """A click or a drag gives a time."""
+    """`put` gives it an attempt. A click or a drag gives a time."""
 
     scrubbed = pyqtSignal(float)
 
-    def __init__(self, clip: Clip) -> None:
-        super().__init__()
-        self.put(clip)
-
     def put(self, clip: Clip) -> None:
-        self._clip, self._t = clip, clip.span_s[0]
+        self._clip = clip
         self._drawn = QPixmap()
         self._lanes, self._traces = list(_lanes(clip)), dict(_traces(clip))
         channels = sum(rows.shape[1] - 1 for rows in self._traces.values())

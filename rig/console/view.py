@@ -1,6 +1,5 @@
 """`choicerig view`: open the viewer, or with no screen, write a picture or a movie of it."""
 
-from contextlib import closing
 from pathlib import Path
 
 from analysis.outputs import check_output
@@ -9,13 +8,14 @@ from rig.console.app import load_qt
 from rig.console.playback import Playback
 from rig.errors import UserError
 
-_PICTURES, _MOVIES = (".png", ".jpg", ".jpeg"), (".mp4", ".gif")
+_PICTURES = (".png", ".jpg", ".jpeg")
+_FORMATS = (*_PICTURES, ".mp4", ".gif")
 
 
 def view(folder: Path, attempt: int | None, only: str, out: Path | None, count: int) -> None:
     """Begin at this attempt, or at the first that passes `only`. A movie has `count` of them."""
-    if out and out.suffix.lower() not in (*_PICTURES, *_MOVIES):
-        raise UserError(f"--out takes a name that ends in {', '.join((*_PICTURES, *_MOVIES))}.")
+    if out and out.suffix.lower() not in _FORMATS:
+        raise UserError(f"--out takes a name that ends in {', '.join(_FORMATS)}.")
     if out:
         check_output(out)
     elif not has_screen():
@@ -37,13 +37,12 @@ def view(folder: Path, attempt: int | None, only: str, out: Path | None, count: 
         viewer.show()
         app.exec()
         return
-    with closing(viewer):
-        out.parent.mkdir(parents=True, exist_ok=True)
-        out.touch()  # so that a path that cannot be written is named, and at once
-        if out.suffix.lower() in _PICTURES:
-            viewer.move_to(viewer.t, trail_s=viewer.t - viewer.clip.row["start_s"])
-            if not viewer.grab().save(str(out)):
-                raise UserError(f"{out} could not be written. Check the free space.")
-        else:
-            viewer.write_movie(chosen[:count], out)
+    out.parent.mkdir(parents=True, exist_ok=True)
+    out.touch()  # so that a path that cannot be written is named, and at once
+    if out.suffix.lower() in _PICTURES:
+        viewer.move_to(viewer.t, trail_s=viewer.t - viewer.clip.row["start_s"])
+        if not viewer.grab().save(str(out)):
+            raise UserError(f"{out} could not be written. Check the free space.")
+    else:
+        viewer.write_movie(chosen[:count], out)
     print(f"Wrote {out}")

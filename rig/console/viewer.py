@@ -1,6 +1,5 @@
 """The window of `choicerig view`, which plays a session's attempts back."""
 
-import time
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from functools import partial
@@ -8,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 from imageio_ffmpeg import write_frames
-from PyQt6.QtCore import Qt, QTimer
+from PyQt6.QtCore import QElapsedTimer, Qt, QTimer
 from PyQt6.QtGui import QImage, QKeyEvent
 from PyQt6.QtWidgets import QLineEdit
 from rich.console import Console
@@ -18,13 +17,12 @@ from rig.console import theme
 from rig.console.keyed_window import KeyedWindow
 from rig.console.mirror import Mirror
 from rig.console.playback import Playback
-from rig.console.screen_state import TRAIL_S
+from rig.console.screen_state import TRAIL_S, ScreenState
 from rig.console.timeline import Timeline
 from rig.console.widgets import Card, Label, TextBox, button, hbox
 from rig.engine.rows import COLUMNS
 from rig.errors import UserError
 from rig.events import Row
-from rig.session.kept_files import KeptFiles
 
 _FRAME_MS = 16
 _STEP_S = 0.01
@@ -32,13 +30,14 @@ _SPEEDS = (1.0, 0.5, 0.25, 0.1, 4.0, 2.0)
 _KEY = Qt.Key
 _COLOURS = {"attempt": theme.TEXT, "abort": theme.AMBER, "fault": theme.RED}
 _PALETTE = "split[a][b];[a]palettegen=stats_mode=diff[p];[b][p]paletteuse=dither=none"
-_MOVIES = {".mp4": ("libx264", "yuv420p", []), ".gif": ("gif", "pal8", ["-vf", _PALETTE])}
+_MP4 = {"codec": "libx264", "pix_fmt_out": "yuv420p", "quality": 8}
+_GIF = {"codec": "gif", "pix_fmt_out": "pal8", "quality": None, "output_params": ["-vf", _PALETTE]}
 _FRAMES_PER_S = 25
 _UNLISTED = ("subject", "session", "protocol", "simulated", "training", "block_trials", "attempt")
 
 
 class Viewer(KeyedWindow):
-    """Shows one attempt at one moment. Without `controls`, it is only for making pictures."""
+    """Shows one moment of the attempt given to `open`. Without `controls`, it is for pictures."""
 
     def __init__(self, playback: Playback, only: str = "", *, controls: bool = True) -> None:
         setup = playback.setup
@@ -47,21 +46,19 @@ class Viewer(KeyedWindow):
         super().__init__(title, name, setup.simulated)
         self._playback = playback
         self.shown = playback.matching(only)
-        self.index, self.clip = 0, playback.clip(0)
-        self.t = 0.0
         self._speed = 0
-        self._ticked_s = 0.0
+        self._stopwatch = QElapsedTimer()
         self._timer = QTimer(self)
         self._timer.timeout.connect(self._advance)
 
         self.answer = Label(shrinks=True)
-        self.mirror = Mirror(self.clip.at(0), KeptFiles(playback.folder, setup))
+        self.mirror = Mirror(ScreenState(setup), playback.folder)
         screen = Card("", self.mirror)
         self.ending = screen.heading
         self.ending.setObjectName("")
         self.cells = TextBox()
         body = hbox((screen, 3), (Card("Its row", self.cells), 1))
-        self.timeline = Timeline(self.clip)
+        self.timeline = Timeline()
         self.timeline.scrubbed.connect(self._scrub)
 
         self.filter = QLineEdit(only)
@@ -111,18 +108,11 @@ class Viewer(KeyedWindow):
         self.timeline.move_to(t)
 
     def write_movie(self, indices: Sequence[int], out: Path) -> None:
-        codec, pixels, options = _MOVIES[out.suffix.lower()]
-        size = self.grab().size()
+        form = _GIF if out.suffix.lower() == ".gif" else _MP4
+        frame = self.grab()
+        size = frame.width(), frame.height()
         writer = write_frames(
-            str(out.resolve()),
-            (size.width(), size.height()),
-            pix_fmt_in="rgba",
-            pix_fmt_out=pixels,
-            fps=_FRAMES_PER_S,
-            quality=8 if codec == "libx264" else None,
-            codec=codec,
-            output_params=options,
-            ffmpeg_log_level="error",
+            str(out.resolve()), size, "rgba", fps=_FRAMES_PER_S, ffmpeg_log_level="error", **form
         )
         with closing(writer):
             writer.send(None)
@@ -141,16 +131,15 @@ class Viewer(KeyedWindow):
     def _play_or_pause(self) -> None:
         playing = not self._timer.isActive()
         self._timer.start(_FRAME_MS) if playing else self._timer.stop()
-        self._ticked_s = time.monotonic()
+        self._stopwatch.start()
         self.buttons[_KEY.Key_Space].setText(f"{'Pause' if playing else 'Play'} [Space]")
         if playing and self.t in (self.clip.decided_s, self.clip.span_s[1]):
             self.move_to(self.clip.span_s[0])
 
     def _advance(self) -> None:
-        before_s = self._ticked_s
-        self._ticked_s = time.monotonic()
+        passed_s = self._stopwatch.restart() / 1000
         if self.t < self.clip.span_s[1]:
-            self.move_to(self.t + _SPEEDS[self._speed] * (self._ticked_s - before_s))
+            self.move_to(self.t + _SPEEDS[self._speed] * passed_s)
         elif any(index > self.index for index in self.shown):
             self._seek(1)
         else:

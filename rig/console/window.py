@@ -8,7 +8,7 @@ from math import inf
 from pathlib import Path
 
 from PyQt6 import QtWidgets
-from PyQt6.QtCore import Qt, QTimer
+from PyQt6.QtCore import Qt, QTimerEvent
 from PyQt6.QtGui import QKeyEvent, QResizeEvent
 from PyQt6.QtWidgets import QApplication, QBoxLayout, QLineEdit, QPushButton, QSizePolicy
 
@@ -31,7 +31,6 @@ from rig.console.widgets import Banner, Card, Label, Panel, Scroller, button, gr
 from rig.engine.inputs import FromOperator, Operator
 from rig.engine.setup import Setup
 from rig.keys import KEYS, TWICE, SecondPress
-from rig.session.kept_files import KeptFiles
 from rig.subjects import blinding
 
 _FRAME_MS = 50
@@ -43,7 +42,7 @@ _ANSWER_S = 8.0
 _LONGEST_ANSWER = 400
 _BEEP_EVERY_S = 2.0
 _WIDE_PX = 1150
-_REWARDS = {"r": "Reward", "-": "Smaller", "+": "Larger"}
+_SIZES = {"-": "Smaller", "+": "Larger"}
 _RECENTRING = {"c": "Recentre", "u": "Undo"}
 _RUNNING = {"p": "Pause", "t": "End after trial", "b": "End after block"}
 _STEPS = {"[": "Stage back", "]": "Stage forward"}
@@ -76,7 +75,7 @@ class Window(KeyedWindow):
         self._swapped = False
         self._uses_eye = any(POINTERS[name].is_eye for name in setup.protocol.pointers)
         self.state = ConsoleState(setup, folder)
-        self.mirror = Mirror(self.state.screen, KeptFiles(folder, setup))
+        self.mirror = Mirror(self.state.screen, folder)
 
         self._keys: dict[str, Callable[[], None]] = {
             **{key: partial(self._command, action) for key, action in KEYS.items()},
@@ -91,9 +90,7 @@ class Window(KeyedWindow):
         self._lay_out(setup)
         self.setFocus()
         self._put_fits()
-        self._timer = QTimer(self)
-        self._timer.timeout.connect(self.tick)
-        self._timer.start(_FRAME_MS)
+        self.startTimer(_FRAME_MS)
 
     def _buttons(self, texts: dict[str, str], style: str = "") -> list[QPushButton]:
         for key, text in texts.items():
@@ -130,11 +127,10 @@ class Window(KeyedWindow):
         self._body = hbox((self._live, room), (self._pages, 3))
 
         self.answer = Label(wraps=True)
-        giving = self._buttons(_REWARDS | (_RECENTRING if self._uses_eye else {}))
+        giving = self._buttons({"r": f"Reward {setup.subject}"}, "reward")
+        giving += self._buttons(_SIZES | (_RECENTRING if self._uses_eye else {}))
         running = self._buttons(_RUNNING)
         self._controls = hbox((hbox(*giving), len(giving)), (hbox(*running), len(running)))
-        self._name_button("r", f"Reward {setup.subject}")
-        self.buttons["r"].setObjectName("reward")
         self.buttons["r"].setStyleSheet(f"border: 2px solid {self._colour}")
         top = self._header, self.alarm, self.warning, self.proposal, self.figures, self.stage
         self.stack(*top, (self._body, 1), self.answer, self._controls)
@@ -234,7 +230,6 @@ class Window(KeyedWindow):
     def _turn_page(self) -> None:
         self.setFocus()
         self._pages.setCurrentIndex(1 - self._pages.currentIndex())
-        self.settings.refresh(None)
 
     def _swap_panels(self) -> None:
         self._swapped = not self._swapped
@@ -256,15 +251,15 @@ class Window(KeyedWindow):
         self._send(Operator("note", value=f"Fits were {'hidden' if hidden else 'shown'}"))
         self._put_fits()
 
-    def tick(self) -> None:
+    def timerEvent(self, event: QTimerEvent | None) -> None:
         """Read what is new in the session's files, and show it."""
         state = self.state
         stop_at = time.monotonic() + _READING_S
         enough_bytes = self._journal.offset + _LEAST_READ_BYTES
         with suppress(OSError):  # another program may hold the file
-            for event in self._journal:
-                state.take(event)
-                if isinstance(event, ev.TrialEnd | ev.Command | ev.Alarm | ev.SettingsChanged):
+            for record in self._journal:
+                state.take(record)
+                if isinstance(record, ev.TrialEnd | ev.Command | ev.Alarm | ev.SettingsChanged):
                     self._refresh_at = 0.0
                 if self._journal.offset > enough_bytes and time.monotonic() > stop_at:
                     share = self._journal.offset / self._journal.path.stat().st_size
@@ -316,7 +311,7 @@ class Window(KeyedWindow):
             text = f"Edits in Settings are not applied yet.   {text}"
         self.answer.put(text, theme.TONES[answer.tone])
 
-        if self.fits.history.update():
+        if self.fits.read():
             self._put_fits()
         if self._plotted != (attempts := state.results.total()):
             self._plotted = attempts
@@ -325,9 +320,9 @@ class Window(KeyedWindow):
     def _put_plots(self) -> None:
         state, tally = self.state, self.state.tally
         by_column = bool(state.setup.protocol.plot_by or (tally.columns and not tally.choosing))
-        self.curve.setVisible(by_column == self._swapped)
-        self.measures.setVisible(by_column != self._swapped)
-        if by_column != self._swapped:
+        self.curve.setHidden(measuring := by_column != self._swapped)
+        self.measures.setVisible(measuring)
+        if measuring:
             self.measures.refresh()
         else:
             self.curve.put(tally, state.settings["block_trials"], self.fits.reversals())

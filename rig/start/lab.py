@@ -57,7 +57,6 @@ class Lab:
                     yield subject
 
     def rigs_for(self, subject: Subject) -> dict[Path, RigFile]:
-        """The rigs on which this animal can work."""
         return {path: rig for path, rig in self.rigs.items() if _home(rig) == subject.folder.parent}
 
 

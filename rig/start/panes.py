@@ -74,8 +74,6 @@ class CommandPane(Card):
         self.command, self._title, self._then = RunningCommand(arguments), title, then
         self._stop.setVisible(arguments[0] not in ("run", "resume"))
         self._head("under way", theme.BLUE)
-        self._text.clear()
-        self._shown = ""
 
     def stop(self) -> None:
         if self.command:
@@ -138,7 +136,6 @@ class Runner(QtWidgets.QTabWidget):
         self.addTab(self.panes[RECORDS], RECORDS)
 
     def busy(self, tab: str) -> bool:
-        """Whether this tab's command is still running."""
         return tab in self.panes and self.panes[tab].command is not None
 
     def run(self, tab: str, title: str, arguments: Sequence[str], then: Then | None = None) -> None:
@@ -277,5 +274,4 @@ class Form(QtWidgets.QDialog):
 
 
 def on_success(action: Callable[[], object]) -> Then:
-    """Do this when a command is over, unless it has failed."""
     return lambda command: command.exit_code or action()

@@ -114,8 +114,7 @@ class StartWindow(QWidget):
 
     def _show_booths(self) -> None:
         sessions = [each for watcher in self._watchers for each in watcher.sessions.values()]
-        sessions.sort(key=lambda each: each.beat)
-        latest = {each.setup.rig.name: each for each in sessions}
+        latest = {each.setup.rig.name: each for each in sorted(sessions, key=lambda s: s.beat)}
         for name, tile in self._tiles.items():
             tile.follow(latest.get(name), self.runner.panes.get(name))
 

@@ -133,15 +133,10 @@ class FollowedSession(SessionState):
             ("Last trial", since, "ago" if completed else "none yet"),
         ]
         about = (setup.protocol.name, self.stage, setup.rig.name, setup.simulated and "SIMULATED")
-        return SessionTile(
-            setup.subject,
-            "/".join(self.folder.parts[-3:-1]),
-            " · ".join(each for each in about if each),
-            *self._status(),
-            figures,
-            [*self._alarm_texts().values()],
-            self._note,
-        )
+        task = " · ".join(each for each in about if each)
+        page = "/".join(self.folder.parts[-3:-1])
+        alarms = [*self._alarm_texts().values()]
+        return SessionTile(setup.subject, page, task, *self._status(), figures, alarms, self._note)
 
 
 class SessionWatcher:
@@ -171,9 +166,8 @@ class SessionWatcher:
             session.update(beats.get(folder, session.beat))
             news |= {(folder, key): text for key, text in session.news().items()}
             replaced = any(each.parent == folder.parent and each != folder for each in beats)
-            if (session.end or session.dead) and (
-                replaced or time.time() - session.beat > _SHOWN_S
-            ):
+            too_old = time.time() - session.beat > _SHOWN_S
+            if (session.end or session.dead) and (replaced or too_old):
                 del self.sessions[folder]
         before = news if self._news is None else self._news
         self._news = news

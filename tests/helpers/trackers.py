@@ -8,10 +8,10 @@ from hardware.scene import Stimulus
 from rig.config.protocol import AnimalConfig
 from rig.simulation.animal import Animal
 from rig.simulation.choice_policy import AnimalSpec
-from rig.workflows.calibration.points import grid
+from rig.workflows.calibration.pointer import _GRID
 from rig.workflows.calibration.procedure import PointPlan, Procedure
 
-TARGETS = grid((10, 10), 9)
+TARGETS = [(10 * x, 10 * y) for x, y in _GRID]
 
 
 def skewed(x, y):

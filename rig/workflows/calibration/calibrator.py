@@ -6,6 +6,7 @@
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 from multiprocessing.connection import Connection
 
@@ -70,25 +71,22 @@ def _serve(pipe: Connection, rig: RigFile, title: str, plan: PointPlan) -> None:
         run(pipe, rig, partial(CalibrationWindow, pipe, rig, title, plan))
 
 
+@dataclass
 class Calibrator:
     """With no `window`, it prints its messages, and saves a good map once the points are taken.
 
     `give` gives one capped and recorded reward, and returns anything to tell the operator.
     """
 
-    def __init__(
-        self,
-        procedure: Procedure,
-        show: Callable[[Point | None], None],
-        give: Callable[[], str | None],
-        window: WindowLink | None,
-    ) -> None:
-        self.procedure, self.window = procedure, window
-        self._show, self._give = show, give
-        self._showing: int | None = None
-        self._last_command = ""
-        self._warned_about: PlaneMap | None = None
-        self._saving = self._flowing = False
+    procedure: Procedure
+    show: Callable[[Point | None], None]
+    give: Callable[[], str | None]
+    window: WindowLink | None
+    _showing: int | None = None
+    _last_command: str = ""
+    _warned_about: PlaneMap | None = None
+    _saving: bool = False
+    _flowing: bool = False
 
     def step(self, t: float, *, flowing: bool) -> bool:
         """Returns whether the map is ready to be saved. It is a UserError if none will be."""
@@ -109,7 +107,7 @@ class Calibrator:
         target = None if self._saving else procedure.target
         if target != self._showing:
             self._showing = target
-            self._show(None if target is None else procedure.plan.targets[target])
+            self.show(None if target is None else procedure.plan.targets[target])
         if window is None:
             while procedure.messages:
                 print(procedure.messages.pop(0), flush=True)
@@ -138,7 +136,7 @@ class Calibrator:
 
     def _reward(self) -> None:
         self._flowing = True
-        if problem := self._give():
+        if problem := self.give():
             self.procedure.messages.append(problem)
 
     def _require_good_fit(self) -> None:

@@ -3,39 +3,44 @@
 import time
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 
 from hardware.clock import now
 from hardware.errors import DeviceError
 from hardware.planemap import PlaneMap, Point, manual_plane
 from hardware.reward.dosing import Dosing, dosing
+from hardware.reward.line import RewardLine
 from hardware.scene import Scene, Stimulus
 from hardware.signals import Delivery, Flip, Link, Signal, Touch
 from rig.config.calibrations import Calibrations, value
 from rig.config.protocol import AnimalConfig
 from rig.config.rigfile import RigFile
+from rig.engine.dispenser import FluidBudget
 from rig.errors import UserError
 from rig.runtime.devices import Devices, open_devices
 from rig.simulation.choice_policy import AnimalSpec
 from rig.subjects import registry
 from rig.subjects.calibration_store import CalibrationStore
+from rig.subjects.ledger import record_calibration_reward
 from rig.subjects.registry import Subject
+from rig.subjects.reservoir import Reservoir
 from rig.workflows.calibration.calibrator import Calibrator, NoWindow, WindowLink
-from rig.workflows.calibration.points import Points, grid
+from rig.workflows.calibration.points import Points
 from rig.workflows.calibration.procedure import PointPlan, Procedure
-from rig.workflows.calibration.rewards import Rewards
 
 _STEP_S = 0.02
 _REWARD_ML = 0.1
+_DELIVERY_TIMEOUT_S = 3.0
 _EYE_REACH_DEG = 10.0
 _SCREEN_SHARE = 0.8
+_GRID = ((0, 0), (-1, 1), (1, -1), (1, 1), (-1, -1), (0, 1), (0, -1), (-1, 0), (1, 0))
+"""The centre, the corners, then the edges."""
 
 
 @dataclass(frozen=True)
 class CalibrationOptions:
-    """What the command line may choose."""
-
     points: int
     repeats: int
     size_deg: float
@@ -45,6 +50,46 @@ class CalibrationOptions:
     unattended: bool = False
     """Open no window, and save as soon as the points are taken."""
     seed: int | None = None
+
+
+class Rewards:
+    """Gives one at a time, within the rig's caps. Each is in the ledger before it is sent."""
+
+    def __init__(self, rig: RigFile, subject: Subject, ml: float | None) -> None:
+        self.doses = dosing(rig.reward, value(CalibrationStore(rig, "valve").usable()))
+        self._ml = ml or min(max(_REWARD_ML, self.doses.min_ml), self.doses.max_ml)
+        self._timeout_s = self.doses.seconds(self._ml) + _DELIVERY_TIMEOUT_S
+        self._subject, self._rig = subject, rig.name
+        self._budget, self._reservoir = FluidBudget(self.doses), Reservoir(rig)
+        self.deliveries: SimpleQueue[Delivery] = SimpleQueue()
+        """For the device's reports, from any thread."""
+        self._number = 0
+        self.flowing = False
+
+    def give(self, line: RewardLine) -> str:
+        """Give a reward. Returns why it cannot, a warning that the reservoir is low, or nothing."""
+        if self.flowing:
+            return "No reward: one is still flowing."
+        if self._budget.room_at(self._ml) > now():
+            return "No reward: it would pass the cap per minute or per session."
+        record_calibration_reward(self._subject, self._rig, self._ml, "ordered")
+        self._budget.spend(now(), self._ml)
+        self._number, self.flowing = self._number + 1, True
+        line.deliver(self._number, self._ml)
+        return self._reservoir.take(self._ml)
+
+    def record_delivery(self, *, wait: bool = False) -> str:
+        """Record a report that has come. Returns what went wrong, if anything did."""
+        try:
+            _, status, detail = self.deliveries.get(wait and self.flowing, self._timeout_s)
+        except Empty:
+            return ""
+        self.flowing = False
+        if status != "unknown":
+            record_calibration_reward(self._subject, self._rig, self._ml, status)
+        if status == "refused":
+            self._budget.refund()
+        return "" if status == "confirmed" else f"A reward is {status}: {detail}."
 
 
 def set_eye(rig: RigFile, subject: Subject, offset: Point | None, gain: Point | None) -> Path:
@@ -66,13 +111,8 @@ def calibrate_eye(rig: RigFile, subject: Subject, options: CalibrationOptions) -
     if guess is None and rig.gaze.units not in ("screen", "angle"):  # it is in rough degrees
         guess = manual_plane((0, 0), (1, 1), tangent=rig.gaze.tangent)
     plan = eye_plan(rig, options, guess)
-    doses, ml = None, options.reward_ml
-    if ml != 0:
-        doses = dosing(rig.reward, value(CalibrationStore(rig, "valve").usable()))
-        ml = ml or min(max(_REWARD_ML, doses.min_ml), doses.max_ml)
-        doses.seconds(ml)
     with subject.locked():
-        return _calibrate(rig, plan, options, subject, doses, ml or 0.0)
+        return _calibrate(rig, plan, options, subject)
 
 
 def eye_plan(rig: RigFile, options: CalibrationOptions, guess: PlaneMap | None) -> PointPlan:
@@ -108,7 +148,7 @@ def _targets(rig: RigFile, options: CalibrationOptions, usual_deg: float) -> lis
             f"Targets of {options.size_deg:g} degrees fit up to {min(room):.1f} degrees from this "
             "screen's centre, and must reach at least 2. Lower --reach-deg or --size-deg."
         )
-    return grid((x, y), options.points)
+    return [(across * x, up * y) for across, up in _GRID[: options.points]]
 
 
 def save_points(rig: RigFile, points: Points, subject: Subject | None) -> Path:
@@ -119,29 +159,23 @@ def save_points(rig: RigFile, points: Points, subject: Subject | None) -> Path:
 
 
 def _calibrate(
-    rig: RigFile,
-    plan: PointPlan,
-    options: CalibrationOptions,
-    subject: Subject | None = None,
-    doses: Dosing | None = None,
-    reward_ml: float = 0.0,
+    rig: RigFile, plan: PointPlan, options: CalibrationOptions, subject: Subject | None = None
 ) -> Path:
-    """Open the devices, take the points, and store the map."""
+    ml = options.reward_ml
+    rewards = Rewards(rig, subject, ml) if subject and ml != 0 else None
+    dosings: dict[str | None, Dosing] = {None: rewards.doses} if rewards else {}
     seed = registry.new_seed() if options.seed is None else options.seed
     spec = AnimalSpec(AnimalConfig(), plan.pointer, seed) if rig.bench else None
     procedure = Procedure(plan)
     print("Opening the devices...", flush=True)
-    dosings: dict[str | None, Dosing] = {None: doses} if doses else {}
     opened = open_devices(
         rig, [plan.pointer], Calibrations(), dosings, spec, calibrating=True, console=True
     )
     with opened as devices, ExitStack() as stack:
-        rewards = window = None
+        window = None
         if subject:
             _begin_records(subject)
-        if subject and doses:
-            rewards = Rewards(devices.wired.lines[None], doses, reward_ml, subject, rig)
-            # Closing the port would cut a reward short.
+        if rewards:  # closing the port would cut a reward short
             stack.callback(rewards.record_delivery, wait=True)
         if not options.unattended:
             title = f"Eye calibration of {subject.id}" if subject else "Touch calibration"
@@ -191,7 +225,7 @@ def _until_saved(
         devices.gaze.start(lambda t, x, y, _: samples.put((t, x, y)), heard.put)
     if devices.touch:
         devices.touch.start(heard.put)
-    give = rewards.give if rewards else lambda: ""
+    give = partial(rewards.give, devices.wired.lines[None]) if rewards else lambda: ""
     calibrator = Calibrator(procedure, show, give, window)
     while True:
         time.sleep(_STEP_S)

@@ -18,12 +18,6 @@ FEWEST_POINTS = 4
 """Three fit any map exactly, and so show no error."""
 _AGREEING_READINGS, _AGREEING_POINTS = 7, 5
 _TRIPLES = 3000
-_GRID = ((0, 0), (-1, 1), (1, -1), (1, 1), (-1, -1), (0, 1), (0, -1), (-1, 0), (1, 0))
-
-
-def grid(reach_deg: Point, count: int) -> list[Point]:
-    """The centre, the corners, then the edges."""
-    return [(x * reach_deg[0], y * reach_deg[1]) for x, y in _GRID[:count]]
 
 
 class PointReading(NamedTuple):
@@ -96,7 +90,6 @@ class Points:
         return {n: dist(plane.apply(*raw), self.targets[n]) for n, raw in self.places().items()}
 
     def error_line(self) -> str:
-        """How good the map is, in words."""
         if not (errors := self.errors_deg().values()):
             return "Error: not measured."
         return f"Error: mean {fmean(errors):.2f} degrees, worst {max(errors):.2f}."

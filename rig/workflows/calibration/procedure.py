@@ -31,8 +31,6 @@ _STRETCHES = {"X": (1.05, 1.0), "x": (1 / 1.05, 1.0), "Y": (1.0, 1.05), "y": (1.
 
 @dataclass(frozen=True)
 class PointPlan:
-    """How the points are to be taken."""
-
     pointer: Literal["gaze", "touch"]
     targets: list[Point]
     tangent: bool
@@ -166,15 +164,13 @@ class Procedure:
     def _next(self) -> int | None:
         if self._asked_for is not None:
             return self._asked_for
-        count, repeats = self.points.count, self.plan.repeats
-        incomplete = [point for point in range(len(self.plan.targets)) if count(point) < repeats]
+        repeats, tries = self.plan.repeats, self._tries
+        incomplete = [n for n in range(len(self.plan.targets)) if self.points.count(n) < repeats]
         if self.automatic:  # left alone, it must come to an end
-            incomplete = [
-                point for point in incomplete if self._tries[point] < repeats + _SPARE_TRIES
-            ]
+            incomplete = [n for n in incomplete if tries[n] < repeats + _SPARE_TRIES]
             if self._misses >= _MISSES_IN_A_ROW[self.plan.pointer]:
                 return None
-        return min(incomplete, key=lambda point: self._tries[point], default=None)
+        return min(incomplete, key=lambda n: tries[n], default=None)
 
     def _blank(self) -> None:
         self.target, self._shown_s, self._blank_until = None, inf, self._now + _BLANK_S
@@ -188,9 +184,8 @@ class Procedure:
             self._misses = 0
             if self.plan.pointer == "gaze":
                 self._earn(reading)
-        self.messages += [
-            f"A reading of point {e.point + 1} was stray, and is dropped." for e in strays
-        ]
+        for each in strays:
+            self.messages.append(f"A reading of point {each.point + 1} was stray, and is dropped.")
         self._blank()
 
     def _earn(self, reading: PointReading) -> None:

@@ -195,19 +195,16 @@ def _review(rows: list[Weighing]) -> ValveCurve | int:
         print(f"{number:2} {ms:8g} {pulses:7} {grams:9g} {(grams or 0) / pulses:9.4f}")
     curve, fault = None, ""
     try:
-        curve = fit_valve(
-            [row.ms for row in rows], [row.pulses for row in rows], [row.grams or 0 for row in rows]
-        )
+        curve = fit_valve(*zip(*rows, strict=True))
         print(
             f"Flow {curve.ml_per_s:.3f} mL/s after a dead time of {curve.dead_time_ms:.1f} ms. "
             f"The worst weighing is {curve.worst_error:.1%} off the line."
         )
     except DeviceError as error:
         print(fault := str(error))
+    prompt = f"{'Enter to save, or a' if curve else 'A'} row's number to change it: "
     while True:
-        text = prompts.line(
-            f"{'Enter to save, or a' if curve else 'A'} row's number to change it: "
-        )
+        text = prompts.line(prompt)
         if not text and curve:
             return curve
         if text is None:

@@ -1,4 +1,4 @@
-"""What the console makes of a session's files, without Qt."""
+"""What the console makes of a session's files."""
 
 import shutil
 import tracemalloc
@@ -6,9 +6,10 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 import pytest
+from PyQt6.QtWidgets import QApplication
 
 from analysis.journal import JournalReader
-from rig.console.fits import FitHistory
+from rig.console.fits import FitsPanel
 from rig.console.settings import as_typed, as_value, hints
 from rig.console.state import ConsoleState
 from rig.console.tail import decode_shown, read_paths
@@ -30,6 +31,11 @@ def folder(tmp_path_factory):
     made = virtual(tmp_path_factory.mktemp("data"), script=script, blocks=3, **edits)
     yield made
     replay(made)
+
+
+@pytest.fixture(scope="module")
+def app():
+    return QApplication.instance() or QApplication(["test", "-platform", "offscreen"])
 
 
 @pytest.fixture
@@ -166,12 +172,12 @@ def test_a_resumed_session_has_forgotten_the_operators_wishes(state):
     assert (state.warnings(0), state.edits, state.status()[0]) == ([], {}, "Starting")
 
 
-def test_fits_are_read_as_they_come(folder, tmp_path):
+def test_fits_are_read_as_they_come(app, folder, tmp_path):
     text, table = (folder / "fits.csv").read_bytes(), pd.read_csv(folder / "fits.csv")
-    history = FitHistory(tmp_path, read_setup(folder))
+    history = FitsPanel(tmp_path, read_setup(folder))
     for end in (*range(0, len(text), 97), len(text)):
         (tmp_path / "fits.csv").write_bytes(text[:end])
-        history.update()
+        history.read()
     assert [(each.block, each.model) for each in history.fits] == list(
         zip(table.block, table.model, strict=True)
     )
@@ -183,14 +189,14 @@ def test_fits_are_read_as_they_come(folder, tmp_path):
     assert fit.parameters["beta"] == pytest.approx(tuple(expected))
 
 
-def test_a_fit_over_the_history_shows_this_protocols_earlier_days(folder, tmp_path):
+def test_a_fit_over_the_history_shows_this_protocols_earlier_days(app, folder, tmp_path):
     days = [virtual(tmp_path, blocks=1, **SHORT)]
     days.append(virtual(tmp_path, "clarke2014", block_trials=2, models=[]))
     for day in days:
         shutil.copy(folder / "fits.csv", day)
     days[0].rename(days[0].with_name("good day"))
     today = virtual(tmp_path, blocks=1, fit_over="history", **SHORT)
-    history = FitHistory(today, read_setup(today))
+    history = FitsPanel(today, read_setup(today))
     assert [each.session for each in history.fits] == [1, 1, 1] * len(MODELS)
 
 

@@ -5,6 +5,7 @@ import shutil
 from types import SimpleNamespace
 
 import pytest
+from PyQt6 import sip
 from PyQt6.QtCore import QPoint, Qt
 from PyQt6.QtGui import QColor
 from PyQt6.QtTest import QTest
@@ -72,14 +73,13 @@ def show(app):
 
     yield show
     for console in opened:
-        console._timer.stop()
-        console.close()
+        sip.delete(console)
 
 
 def settle(console):
     for _ in range(2):
         console._refresh_at = 0
-        console.tick()
+        console.timerEvent(None)
         QApplication.processEvents()
 
 
@@ -248,17 +248,17 @@ def test_a_long_journal_is_caught_up_a_little_at_a_time(show, costa, tmp_path, m
     before = console.state.results.total()
     append(folder, *events(costa, "trial_end")[:1] * 3000)
     monkeypatch.setattr(window, "_READING_S", 0)
-    console.tick()
+    console.timerEvent(None)
     assert console.status.text().startswith("Catching up")
     for _ in range(20):
-        console.tick()
+        console.timerEvent(None)
     assert console.state.results.total() == before + 3000
 
 
 def test_an_alarm_can_be_read_as_soon_as_it_comes(show, costa, tmp_path):
     console = show(folder := cut(costa, tmp_path, "choice"))
     append(folder, {"event": "alarm", "kind": "idle", "detail": "no trial was completed for 120 s"})
-    console.tick()
+    console.timerEvent(None)
     assert "The animal has stopped working: no trial was completed for 120 s." in texts(console)
 
 

@@ -4,8 +4,7 @@ import pytest
 
 from hardware.board.simulator import BoardSimulator
 from hardware.planemap import PlaneMap
-from hardware.reward.config import RewardConfig
-from hardware.reward.dosing import SIMULATED_CURVES, dosing
+from hardware.reward.dosing import SIMULATED_CURVES
 from hardware.signals import Delivery
 from rig.config.rigfile import load_rig
 from rig.errors import UserError
@@ -13,7 +12,7 @@ from rig.subjects import calibration_store, registry
 from rig.subjects.calibration_store import CalibrationStore
 from rig.subjects.ledger import read_ledger
 from rig.subjects.reservoir import Reservoir
-from rig.workflows.calibration.rewards import Rewards
+from rig.workflows.calibration.pointer import Rewards
 from tests.helpers.commands import attempt, rig_file, succeed
 from tests.helpers.reward_bench import running
 
@@ -111,11 +110,11 @@ def test_a_held_reward_key_stays_within_the_caps_and_the_ledger_follows(tmp_path
                 Delivery(reward, {1: "refused", 2: "unknown"}.get(reward, "confirmed"))
             )
 
-    rig = load_rig("simulated", tmp_path, {"reward.reservoir_ml": 100})
-    caps = dosing(RewardConfig(max_ml_per_minute=1.0), None)
-    rewards = Rewards(Valve(), caps, 0.2, subject, rig)
+    edits = {"reward.reservoir_ml": 100, "reward.max_ml_per_minute": 1.0}
+    rig = load_rig("simulated", tmp_path, edits)
+    rewards = Rewards(rig, subject, 0.2)
     for _ in range(100):
-        refusal = rewards.give()
+        refusal = rewards.give(Valve())
         rewards.record_delivery()
     assert Reservoir(rig).left_ml() == pytest.approx(100 - sum(given))
     today = read_ledger(subject).today
