@@ -121,7 +121,6 @@ class FitsPanel(Card):
 
 
 def _parameter(name: str, course: Sequence[BlockFit], ticks: Sequence[str]) -> Panel:
-    """One parameter over these fits, under its latest value."""
     table = np.array([fit.parameters.get(name, [nan] * 3) for fit in course])
     value, low, high = table[-1]
     interval = f"{low:.2f} to {high:.2f}" if low <= high else "no interval"

@@ -230,6 +230,7 @@ class Window(KeyedWindow):
     def _turn_page(self) -> None:
         self.setFocus()
         self._pages.setCurrentIndex(1 - self._pages.currentIndex())
+        self.settings.refresh(None)  # at once, or fast typing would be taken as commands
 
     def _swap_panels(self) -> None:
         self._swapped = not self._swapped
