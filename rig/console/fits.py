@@ -124,7 +124,7 @@ def _parameter(name: str, course: Sequence[BlockFit], ticks: Sequence[str]) -> P
     table = np.array([fit.parameters.get(name, [nan] * 3) for fit in course])
     value, low, high = table[-1]
     interval = f"{low:.2f} to {high:.2f}" if low <= high else "no interval"
-    title = Label(f"{name} {value:.2f}\n{interval}", shrinks=True)
+    title = Label(f"{name} {value:.2f}\n{interval}", wraps=True)
     title.setAlignment(Qt.AlignmentFlag.AlignCenter)
     finite = table[np.isfinite(table)]
     bottom, top = min(0.0, finite.min()), max(finite.max(), 0.01)
