@@ -5,7 +5,6 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import chain, count
-from pathlib import Path
 
 from PyQt6 import QtWidgets
 from PyQt6.QtCore import Qt
@@ -173,7 +172,6 @@ class BoothTile(Tile):
     def __init__(self, name: str) -> None:
         self._status = Label(shrinks=True)
         super().__init__(name, self._status)
-        self.folder: Path | None = None
         self._console = button("Console", self._open_console, "small")
         self._console.setShortcut("Alt+K")
         self._console.setToolTip("Open the console again, if it has been closed (Alt+K).")
