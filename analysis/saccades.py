@@ -134,7 +134,7 @@ def _clean(time_s: ArrayLike, x_deg: ArrayLike, y_deg: ArrayLike) -> tuple[Float
 def _bunched_s(steps: Floats) -> float:
     """How close two stamps must be, to have been put on one delivery of samples."""
     regular = steps[np.abs(steps) < BURST_S]
-    return max(0.0, float(regular.mean())) / 4 if len(regular) else 0.0
+    return max(0.0, float(regular.sum()) / len(regular)) / 4 if len(regular) else 0.0
 
 
 def _repair_timestamps(samples: Floats, bunched_s: float) -> Floats:

@@ -63,7 +63,7 @@ class GazeTrace:
 
     def _between(self, start: float, end: float) -> Samples:
         # A view that outlived this call, as in a debugger, would keep the array from growing.
-        return np.array(self.samples[self.after(start) : self.after(end)]).reshape(-1, 3)
+        return np.frombuffer(self.samples[self.after(start) : self.after(end)]).reshape(-1, 3)
 
     def after(self, t: float) -> int:
         """Where in `samples` those stamped later than this begin."""

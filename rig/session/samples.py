@@ -63,7 +63,7 @@ class SampleFile:
         records["t"], records["received"], records["x_deg"], records["y_deg"] = t, at, x, y
         for number, channel in enumerate(raw):
             records["raw"][:, number] = channel
-        self._waiting += records.tobytes()
+        self._waiting += records.view(np.uint8).data
         self.count += len(t)
 
     def flush(self) -> None:

@@ -17,7 +17,7 @@ _OLD_DOTS = re.compile(rb'("window_size_deg":\[[^\]]*\],"seed":[^}]*"sets":\w+)\
 
 def upgrade_dots(line: bytes) -> bytes:
     """A line of the journal with today's meaning. Format 2 rounded the density of dots up."""
-    return _OLD_DOTS.sub(rb'\1,"round_up":true}', line) if b'"sets":' in line else line
+    return _OLD_DOTS.sub(rb'\1,"round_up":true}', line) if line.find(b'"sets":') > 0 else line
 
 
 def upgrade_event(line: bytes) -> object:

@@ -68,9 +68,11 @@ class VirtualGaze:
         samples[2:] = eye.samples(samples[0]).astype("f4")
         taken, decided = engine.gaze_many(samples)
         _, t, x, y = samples[:, :taken]
-        self._file.add_many(t, t, x, y, (x, y, pupil_mm(t) + 0 * x))  # NaN while the lid is shut
+        pupil, shut = pupil_mm(t), np.isnan(x)
+        pupil[shut] = np.nan
+        self._file.add_many(t, t, x, y, (x, y, pupil))
         self._frame += taken
-        eye.noise.used += int(np.count_nonzero(x == x))
+        eye.noise.used += taken - int(np.count_nonzero(shut))
         return decided
 
     def _run_with_flaws(self, until_s: float, engine: Engine) -> bool:
