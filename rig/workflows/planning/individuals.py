@@ -17,7 +17,7 @@ from rig.workflows.planning.cohort import Cohort, Group, Values, model_of, trait
 # The control monkeys of Costa et al. 2016 differ by 18% to 31% in FeedbackRL's parameters.
 _USUAL_SPREAD = 0.25
 _USUAL_RT_SPREAD = 0.1
-_RT_LIMITS_MS = (80, 600)
+_QUICKEST_MS = 80
 _FIRST_BATCH = 10
 
 
@@ -41,10 +41,10 @@ def means(protocol: Protocol, group: Group) -> Values:
 
 
 def _ranges(cohort: Cohort, animal: AnimalConfig) -> dict[str, tuple[float, float]]:
-    (low, median, high), (least, most) = animal.rt_ms, _RT_LIMITS_MS
+    low, median, _ = animal.rt_ms
     return {name: (each.low, each.high) for name, each in model_of(cohort).parameters.items()} | {
         "accuracy": (0, 1),
-        "rt_ms": (median * least / low, median * most / high),
+        "rt_ms": (median * _QUICKEST_MS / low, math.inf),
         "fixation_aborts": (0, math.inf),
     }
 

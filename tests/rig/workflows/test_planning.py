@@ -319,3 +319,13 @@ def test_the_time_left_is_told_off_a_terminal_before_the_first_animal_is_done(mo
     monkeypatch.setattr(parallel, "_LINE_EVERY_S", 0.02)
     parallel.map_work(time.sleep, [0.3], progress="Simulating", expected_s=600)
     assert "Simulating: 0 of 1 done in 0:00:00, about 0:10:00 left" in capsys.readouterr().err
+
+
+def test_a_slow_group_keeps_its_stated_reaction_time_and_spread():
+    design = designed("motion-dots")  # its upper quartile is the most that [animal] may have
+    protocol = design.setup.protocol
+    cohort = with_difference(design.cohort, protocol, {"rt_ms": -30})
+    scores = stratified(["rt_ms"], 20, seed=0).to_dict("records")
+    for group, stated in zip(cohort.groups, (550, 520), strict=True):
+        medians = [draw(cohort, protocol, group, "m", 0, each).before.rt_ms[1] for each in scores]
+        assert (np.mean(medians), np.std(medians)) == pytest.approx((stated, 55), abs=1)
