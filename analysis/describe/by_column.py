@@ -124,12 +124,16 @@ def psychometric(trials: pd.DataFrame, by: str | None) -> Content:
         raise LeftOut("--by COLUMN gives it, with a column such as coherence.")
     if trials[by].nunique() < 2:
         raise LeftOut(f"The column {by} does not vary.")
-    if not is_any_real_numeric_dtype(trials[by]):
-        raise LeftOut(f"The column {by} does not hold numbers, so no curve can be fitted.")
-    x = trials[by].astype(float)
+    numbers = is_any_real_numeric_dtype(trials[by])
+    order = sorted(trials[by].dropna().unique(), key=label_order) if not numbers else []
+    x = trials[by].astype(float) if numbers else trials[by].map({v: i for i, v in enumerate(order)})
     with np.errstate(invalid="ignore", divide="ignore"):
         title, hits = max(_measures(trials), key=lambda m: np.nan_to_num(abs(x.corr(m[1]))))
+    if not numbers and title in ("Correct", "Rewarded"):
+        raise LeftOut(f"As {by} does not hold numbers, it would only repeat the accuracy figure.")
     figure, points, said = _figure(trials, by, hits, f"{title} (share)", line="")
+    if not numbers:
+        return Content(f"No curve is fitted, as {by} does not hold numbers.{said}", figure, points)
     rows, flat, poor = [], [], []
     given = trials[["subject", "session"]].assign(x=_binned(x, _FITTED_LEVELS, _FITTED_LEVELS))
     styles = subject_styles(trials)

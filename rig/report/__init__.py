@@ -38,6 +38,7 @@ def write_report(folder: Path, out: Path | None = None, by: str | None = None) -
         (scored and not bandit, "performance", "Performance", performance.over_trials),
         (by, "by-column", f"By {by}", partial(performance.by, column=by)),
         (session.own, "columns", "The task's columns", partial(columns.over_trials, first=by)),
+        (behaviour.has_history(session), "history", "Accuracy over sessions", behaviour.history),
         (protocol.models, "fits", "Fits by block", fits.by_block),
         (True, "aborts", "Aborts", behaviour.aborts),
         (reactions.timed(session), "reaction-times", "Reaction times", reactions.reaction_times),

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from datetime import timedelta
+from datetime import date, timedelta
 from itertools import pairwise
 
 import numpy as np
@@ -32,7 +32,7 @@ def animal_page(subject: Subject) -> str:
     panels = [
         make_panel("today", "Needs attention", attention, found, [ledger]),
         make_panel("work", "Stage, trials and accuracy", _performance, ledger, work),
-        make_panel("weeks", "Week by week", _weeks, work),
+        make_panel("weeks", "Week by week", _weeks, ledger, work),
         make_panel("welfare", "Weight and fluid", _welfare, ledger),
         make_panel("fits", "Fitted parameters", _fits, ledger),
         make_panel("sessions", "Sessions", session_list, ledger.history),
@@ -112,13 +112,31 @@ def _performance(ledger: Ledger, work: pd.DataFrame) -> Content:
     )
 
 
-def _weeks(work: pd.DataFrame) -> Content:
-    if work.empty:
-        raise LeftOut("It has not worked yet.")
-    monday = work["day"].map(lambda day: day - timedelta(days=day.weekday()))
-    weeks = work.groupby([monday.rename("Week of"), work["stage"].rename("Stage")], sort=False)
-    table = weeks.agg(Sessions=("session", "nunique")).join(days.rates(weeks[days.COUNTS].sum()))
-    return Content(tables={"Weeks, from Monday, the latest first": table.reset_index()[::-1]})
+def _monday(day: date) -> date:
+    return day - timedelta(days=day.weekday())
+
+
+def _weeks(ledger: Ledger, work: pd.DataFrame) -> Content:
+    welfare: dict[date, dict[str, float]] = {}
+    for day in ledger.days:
+        week = welfare.setdefault(_monday(day.when), {"Days short": 0, "No entry": 0})
+        if day.when < ledger.today.when:
+            week["Days short"] += day.has_entry and bool(day.owed_ml)
+            week["No entry"] += not day.has_entry
+        if day.weighed == day.when and day.weight_kg:
+            week["Weight, kg"] = day.weight_kg
+    own = ["Weight, kg", "Days short", "No entry"]
+    table = pd.DataFrame(welfare.values(), columns=own).assign(week=list(welfare))
+    stages = work.assign(week=work["day"].map(_monday)).groupby(["week", "stage"], sort=False)
+    done = stages.agg(Sessions=("session", "nunique")).join(days.rates(stages[days.COUNTS].sum()))
+    table = done.reset_index().merge(table, on="week", how="right")[::-1]
+    table[own] = table[own].mask(table["week"].duplicated(), axis=0)
+    table = table.rename(columns={"week": "Week of", "stage": "Stage"})
+    return Content(
+        "Weight is the week's last. A day is short if fluid was still owed at midnight, and has no "
+        "entry if none was recorded. A week of several stages has these in its first row.",
+        tables={"Weeks, from Monday, the latest first": table},
+    )
 
 
 def _welfare(ledger: Ledger) -> Content:

@@ -1,4 +1,4 @@
-"""What the animal did: its choices in a bandit, its results by block, and its aborts."""
+"""What the animal did: its choices in a bandit, its results by block and day, and its aborts."""
 
 import math
 
@@ -117,6 +117,33 @@ def _draw_blocks(axes: Axes, blocks: list[_Block], label: str) -> None:
     axes.set(xlabel="Choice in the session (trials)", ylabel="Share", ylim=(-0.05, 1.18))
     axes.set_yticks([0, 0.5, 1])
     axes.locator_params("x", integer=True)
+
+
+def has_history(session: SessionData) -> bool:
+    """Whether the animal has earlier sessions whose accuracy is comparable with this one's."""
+    setup = session.setup
+    scored = any(block.correct for block in (*setup.past, *session.summary.blocks))
+    return bool(setup.past) and scored and not setup.protocol.curriculum
+
+
+def history(session: SessionData) -> Content:
+    blocks = pd.DataFrame([*session.setup.past, *session.summary.blocks])
+    days = blocks.groupby("session").agg(
+        {"correct": "sum", "completed": "sum", "block": ["first", "last"]}
+    )
+    correct = 100 * days["correct", "sum"] / days["completed", "sum"]
+    figure, (axes,) = quick_figure(width_in=10, height_in=2.3)
+    # A block that runs on for days, such as a discrimination, gets a line of its own.
+    daily = (days["block", "first"] == days["block", "last"]).all()
+    for _, run in correct.groupby(days["block", "first"] * daily):
+        axes.plot(run.index, run, **look(0))
+    axes.set(xlabel="Session", ylabel="Correct (%)", ylim=(0, 104))
+    axes.locator_params("x", integer=True)
+    return Content(
+        "This animal's sessions of this protocol. Where a block, such as a discrimination, lasts "
+        "for days, a line joins them.",
+        figure,
+    )
 
 
 def aborts(session: SessionData) -> Content:

@@ -6,8 +6,9 @@ from math import ceil
 from pathlib import Path
 
 import pandas as pd
+from matplotlib.dates import date2num
 
-from analysis.pages import Content, Hyperlink, make_panel, new_figure, render_page
+from analysis.pages import GREY, Content, Hyperlink, look, make_panel, new_figure, render_page
 from rig.errors import UserError
 from rig.report import SIMULATED, days
 from rig.report.animal import attention, session_list
@@ -42,6 +43,7 @@ def colony_page(
     if ledgers:
         panels.append(make_panel("animals", "Animals", _animals, found, ledgers, links))
         panels.append(make_panel("fluid", "Fluid, last four weeks", _fluid, ledgers))
+        panels.append(make_panel("work", "Success, last four weeks", _success, ledgers))
     for ledger in () if address else ledgers:
         name, title = anchors[ledger.subject], f"{ledger.subject.id}: latest sessions"
         panels.append(make_panel(name, title, session_list, ledger.history, _SESSIONS_LISTED))
@@ -91,3 +93,19 @@ def _fluid(ledgers: list[Ledger]) -> Content:
         days.date_axis(axes, first, today, most=2)
         axes.set(title=ledger.subject.id, ylabel="" if number % 4 else "mL")
     return Content(figure=figure)
+
+
+def _success(ledgers: list[Ledger]) -> Content:
+    figure, grid = new_figure(len(ledgers), columns=4, width_in=2.6, height_in=1.6)
+    for number, (axes, ledger) in enumerate(zip(grid, ledgers, strict=True)):
+        today, work = ledger.today.when, days.work(ledger.history)
+        first = today - timedelta(days=_DAYS_DRAWN - 1)
+        daily = work[work["day"] >= first].groupby(["stage", "day"], sort=False)[days.COUNTS].sum()
+        for _, own in days.rates(daily)["Success, %"].groupby("stage", sort=False):
+            x = date2num(own.index.get_level_values("day"))
+            axes.plot(x, own, markersize=3, linewidth=1, **look(0))
+        if not daily["judged"].any():
+            axes.text(0.5, 0.5, "No trials", color=GREY, ha="center", transform=axes.transAxes)
+        days.date_axis(axes, first, today, most=2)
+        axes.set(title=ledger.subject.id, ylabel="" if number % 4 else "Success, %", ylim=(0, 104))
+    return Content("A line joins the days of one stage.", figure)

@@ -141,10 +141,12 @@ def joystick(session: SessionData) -> Content:
 
 def _draw_screen(axes: Axes, session: SessionData) -> None:
     step = math.ceil(len(session.windows) / _MAX_WINDOWS) or 1
-    outlines = [each.window_outline() for each in session.windows[::step]]
-    if points := [p for each in outlines for p in (*each, each[0], (math.nan, math.nan))]:
-        label = "A target's window" if step == 1 else "A sample of the targets' windows"
-        axes.plot(*np.transpose(points), label=label, color=PALETTE[1], lw=1)
+    windows, some = session.windows[::step], " (a sample)" if step > 1 else ""
+    for dashed, label in ((False, "A target's window"), (True, "An unseen target's window")):
+        outlines = [each.window_outline() for each, unseen in windows if unseen == dashed]
+        if points := [p for each in outlines for p in (*each, each[0], (math.nan, math.nan))]:
+            line, colour = "--" if dashed else "-", PALETTE[1 + dashed]
+            axes.plot(*np.transpose(points), line, label=label + some, color=colour, lw=1)
     half_x, half_y = session.setup.rig.screen.half_size_deg
     axes.set(xlim=(-half_x, half_x), ylim=(-half_y, half_y), aspect="equal")
     axes.set(xlabel="Horizontal (degrees)", ylabel="Vertical (degrees)")

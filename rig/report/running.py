@@ -8,10 +8,30 @@ from analysis.pages import Content, look, quick_figure
 from rig import events as ev
 from rig.report.session_data import SessionData
 from rig.session.fluid import Fluid
-from rig.session.measures import as_clock, result_name
+from rig.session.measures import as_clock
 from rig.session.readings import read_inputs
 
 _TIME = "Time, h:min:s"
+_ACTIONS = {
+    "reward": "Gave a reward",
+    "reward_up": "Made the reward larger",
+    "reward_down": "Made the reward smaller",
+    "recentre": "Recentred the gaze",
+    "undo_recentre": "Undid a recentring",
+    "calibrate": "Began to calibrate the eye",
+    "pause": "Paused",
+    "resume": "Carried on",
+    "end_trial": "Asked to end after the trial",
+    "end_block": "Asked to end after the block",
+    "stop": "Stopped the session",
+    "note": "Note",
+    "stage_back": "Went a stage back",
+    "stage_forward": "Went a stage forward",
+    "next_block": "Asked for the next block",
+    "cancel_end": "Cancelled the end",
+    "confirm_stage": "Confirmed the proposed stage",
+    "set": "Changed a setting",
+}
 
 
 def fluid_total(session: SessionData) -> str:
@@ -36,6 +56,11 @@ def fluid(session: SessionData) -> Content:
     minutes, so_far = rewards["t"] / 60, np.array(_added_up(rewards)[1])
     x, y = [0, *minutes, session.summary.duration_s / 60], [0, *so_far, so_far[-1]]
     axes.step(x, y, where="post", label="Confirmed")
+    lines = rewards["line"].fillna("default")
+    for index, line in enumerate(sorted(set(lines)) if lines.nunique() > 1 else ()):
+        ml = _added_up(rewards.assign(ml=rewards["ml"].where(lines == line, 0)))[1]
+        style = {"color": look(index + 4)["color"], "dashes": (2 + 2 * index, 2)}
+        axes.step(x, [0, *ml, ml[-1]], where="post", label=f"Line: {line}", **style)
     marked = {
         "Manual": rewards["manual"],
         "Unknown": rewards["status"] == "unknown",
@@ -46,7 +71,7 @@ def fluid(session: SessionData) -> Content:
             axes.plot(minutes[which], so_far[which], linestyle="", label=label, **look(index))
     axes.set(xlabel="Time in the session (min)", ylabel="Fluid so far (mL)")
     rows = []
-    for (line, manual), own in rewards.fillna({"line": "default"}).groupby(["line", "manual"]):
+    for (line, manual), own in rewards.groupby([lines, "manual"]):
         given, _ = _added_up(own)
         counts = len(own), (own["status"] == "refused").sum()
         source = "manual" if manual else "earned"
@@ -68,7 +93,9 @@ def wires(session: SessionData) -> Content:
         if not len(values):
             seen = "Nothing"
         elif session.setup.rig.inputs[name].analogue:
-            seen = f"{len(values):,} samples, from {values.min():.4g} to {values.max():.4g}"
+            seen = (
+                f"{counted(len(values), 'sample')}, from {values.min():.4g} to {values.max():.4g}"
+            )
         else:
             seen = counted((np.diff(values, prepend=0) > 0).sum(), "press", "presses")
         inputs.append((name, seen))
@@ -100,8 +127,9 @@ def timing(session: SessionData) -> Content:
     complaints = audit.complaints()
     return Content(
         f"{'' if complaints else 'Timing was within tolerance. '}{audit.late_flips} of "
-        f"{audit.flips} scenes came after a dropped frame. These are the errors that the "
-        "controller can see: the delays of a camera, a USB link or a monitor are not among them."
+        f"{counted(audit.flips, 'scene')} came after a dropped frame. "
+        "These are the errors that the controller can see: the delays of a camera, a USB link or a "
+        "monitor are not among them."
         + (" Simulated devices say nothing of real ones." if session.setup.simulated else ""),
         tables={"Absolute errors": table},
         warning=f"Out of tolerance: {'; '.join(complaints)}." if complaints else "",
@@ -163,5 +191,5 @@ def _in_words(event: ev.Event) -> tuple[str, str] | None:
         case ev.Command():
             typed = " = ".join(str(x) for x in (event.key, event.value) if x not in ("", None))
             refused = event.refused and f"Refused: {event.refused}"
-            return result_name(event.action), ". ".join(filter(None, (typed, refused)))
+            return _ACTIONS[event.action], ". ".join(filter(None, (typed, refused)))
     return None

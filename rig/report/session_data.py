@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 from msgspec.structs import asdict
 
-from hardware.scene import Stimulus
+from hardware.scene import Scene, Stimulus
 from rig import events as ev
 from rig.engine.rows import option_columns
 from rig.session import journal, samples
@@ -31,7 +31,9 @@ class SessionData(StoredSession):
     def __init__(self, folder: Path, *also: type[ev.Event]) -> None:
         """`also` are further kinds of event, to `take` or, if codes or sync pulses, to keep."""
         self.folder = folder
+        self._scene: Scene = ()
         self._targets: set[Stimulus] = set()
+        self._unseen: set[Stimulus] = set()
         events = journal.read_intact(folder, *ROW_EVENTS, *_KEPT, ev.Show, ev.Watching, *also)
         super().__init__(read_setup(folder), events, keep=(*_KEPT, ev.Code, ev.Sync))
         self.summary = summarise(folder)
@@ -39,17 +41,24 @@ class SessionData(StoredSession):
     def take(self, event: ev.Event) -> None:
         match event:
             case ev.Show():
+                self._scene = event.stimuli
                 self._targets.update(each for each in event.stimuli if each.has_window)
             case ev.Watching():
-                waits = (*event.conditions, *event.guards)
-                self._targets.update(each.target for each in waits if each.target)
+                for each in (*event.conditions, *event.guards):
+                    if (target := each.target) and target not in self._scene:
+                        self._targets.add(target)
+                        places = [(shown.x_deg, shown.y_deg) for shown in self._scene]
+                        if (target.x_deg, target.y_deg) not in places:
+                            self._unseen.add(target)
             case _:
                 super().take(event)
 
     @cached_property
-    def windows(self) -> list[Stimulus]:
-        """The window of each target that was shown or watched, but for those on a pointer."""
-        return sorted({_window(each) for each in self._targets if not each.motion.pointer})
+    def windows(self) -> list[tuple[Stimulus, bool]]:
+        """Each window that is not on a pointer, and whether it was ever judged with no target."""
+        unseen = set(map(_window, self._unseen))
+        windows = {_window(each) for each in self._targets if not each.motion.pointer}
+        return [(each, each in unseen) for each in sorted(windows)]
 
     @cached_property
     def reward_table(self) -> pd.DataFrame:

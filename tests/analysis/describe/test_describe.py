@@ -130,5 +130,12 @@ def test_a_task_with_no_choice_has_accuracy_and_reaction_times(tmp_path):
 def test_accuracy_by_labels_is_not_drawn_again_as_a_psychometric_curve():
     drug = ["saline", "drug"] * 20
     table = pd.DataFrame({"choice": list("aabb") * 10, "reward": [1, 0] * 20, "drug": drug})
-    with pytest.raises(LeftOut, match="does not hold numbers"):
+    with pytest.raises(LeftOut, match="repeat the accuracy"):
         by_column.psychometric(tidy(table), "drug")
+
+
+def test_choices_that_follow_labels_are_drawn_as_points_with_no_curve():
+    offers = ["1B:3A", "1B:3A", "3B:1A", "3B:1A"] * 10
+    table = pd.DataFrame({"choice": list("aabb") * 10, "reward": [1, 0] * 20, "offer": offers})
+    content = by_column.psychometric(tidy(table), "offer")
+    assert "No curve" in content.caption and sorted(content.data["estimate"]) == [0, 1]

@@ -34,9 +34,10 @@ def rows(text, section):
 
 
 def test_an_animals_page_is_right_and_the_same_once_its_sessions_are_archived(tmp_path):
-    folders = []
+    folders, weeks = [], set()
     for ago in (15, 14, 8, 1):
-        with days_ago(ago):
+        with days_ago(ago) as day:
+            weeks.add(day.isocalendar().week)
             folders.append(marmoset(tmp_path, models=["Delta1"]))
             registry.find(tmp_path, "m").record("weigh", weight_kg=0.4)
     home = folders[0].parent
@@ -50,6 +51,8 @@ def test_an_animals_page_is_right_and_the_same_once_its_sessions_are_archived(tm
         for name, each in stages.items()
     }
     assert sum(int(row["Trials"].replace("\u2013", "0")) for row in rows(before, "weeks")) == 20
+    weighed = [row["Weight, kg"] for row in rows(before, "weeks") if row["Weight, kg"] != "\u2013"]
+    assert weighed == ["0.4"] * len(weeks)
     assert "Delta1, as it was fitted" in before
 
     for folder in folders:
@@ -87,6 +90,9 @@ def test_the_colony_has_a_row_for_each_animal_and_the_most_pressing_first(tmp_pa
     text = page(tmp_path)
     found = [(row["Animal"], row["What"]) for row in rows(text, "today")]
     assert [name for name, _ in found] == ["new", "thin", "dry", "dry", "new"]
+    assert "<img" in text.partition('id="work"')[2].partition("</section>")[0]
+    weeks = rows(page(registry.find(tmp_path, "dry").folder), "weeks")
+    assert sum(int(row["Days short"]) for row in weeks) == 1
     assert "12.5% under" in found[1][1] and "by 60.00 mL" in found[2][1]
     assert {row["Animal"]: (row["Owed, mL"], row["See to"]) for row in rows(text, "animals")} == {
         "dry": ("60", "Fluid"),

@@ -65,6 +65,8 @@ def test_its_aborts_waits_lines_and_wires_have_their_own_names(session, record):
     fluid = running.fluid(record).tables["Rewards"].set_index("Line")["Confirmed, mL"]
     paid = done.groupby(np.where(done["level"] > 2, "apple", "default"))["reward_ml"].sum()
     assert fluid.to_dict() == pytest.approx(paid.to_dict())
+    curves = {e.get_label(): e.get_ydata()[-1] for e in running.fluid(record).figure.axes[0].lines}
+    assert {line: curves[f"Line: {line}"] for line in paid.index} == pytest.approx(paid.to_dict())
     wires = running.wires(record).tables
     assert wires["Outputs"]["Pulses ordered"].tolist() == [len(done)]
     assert wires["Inputs"]["Recorded"].tolist() == [f"{done['correct'].sum()} presses"]
@@ -80,9 +82,10 @@ def test_columns_that_vary_are_drawn_and_times_are_not(session, record):
 
 
 def test_an_unseen_rectangular_window_is_drawn_as_such(record):
-    (line,) = pointer.gaze(record).figure.axes[1].lines
-    _, unseen, _ = np.split(line.get_xydata(), np.flatnonzero(np.isnan(line.get_xdata())))
-    assert set(map(tuple, unseen[1:])) == {(2, -2.5), (10, -2.5), (10, 2.5), (2, 2.5)}
+    lines = {each.get_label(): each for each in pointer.gaze(record).figure.axes[1].lines}
+    x, y = lines["An unseen target's window"].get_data()
+    assert set(zip(x[:-1], y[:-1], strict=True)) == {(2, -2.5), (10, -2.5), (10, 2.5), (2, 2.5)}
+    assert lines["An unseen target's window"].get_linestyle() == "--"
 
 
 def test_the_choice_curve_follows_a_place_that_pays_among_any_number_of_options(tmp_path):

@@ -1,10 +1,12 @@
 import html
 import re
 import shutil
+from typing import get_args
 
 import numpy as np
 import pytest
 
+from rig import events as ev
 from rig.engine.inputs import Operator
 from rig.errors import UserError
 from rig.report import behaviour, fits, methods, pointer, reactions, running, write_report
@@ -121,7 +123,7 @@ def test_the_papers_own_protocol_has_no_departure_until_the_day_or_the_code_diff
     code, day = methods.departures(SessionData(second))
     assert "code" in code and "first session of the day" in day
     found = sections(write_report(second))
-    assert "<img" in found["touches"]
+    assert "<img" in found["touches"] and "<img" in found["history"]
 
 
 def test_a_task_is_judged_by_the_one_that_was_bundled_when_it_ran(session, tmp_path, monkeypatch):
@@ -177,7 +179,7 @@ def test_training_with_no_choices_and_three_options_are_reported(tmp_path):
     found = sections(
         write_report(virtual(tmp_path, "gaze-training", subject="t", time_limit_min=0.2))
     )
-    assert not {"choices", "performance"} & set(found)
+    assert not {"choices", "performance", "history"} & set(found)
     assert "free-juice" in found["methods"] and "<img" in found["fluid"]
     choices = behaviour.choices(SessionData(three_options(tmp_path))).tables["Blocks"]
     assert choices.iloc[0][["Best at first", "Schedule, %"]].tolist() == ["b", "90/40/20"]
@@ -213,3 +215,10 @@ def test_a_table_that_is_cut_short_is_named_and_changes_no_number(session, tmp_p
     (folder / "trials.csv").rename(folder / "old.csv")  # as the page advises
     assert "cut short" not in write_report_of(folder).read_text("utf-8")
     assert (folder / "trials.csv").read_bytes() == whole
+
+
+def test_each_of_the_operators_actions_is_said_in_words(record):
+    assert set(running._ACTIONS) == set(get_args(ev.Action))
+    assert "Gave a reward" in set(
+        running.operator(record).tables["Actions, and what followed"].What
+    )
