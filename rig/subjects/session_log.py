@@ -4,6 +4,7 @@ The file gains a session's summary when a run starts, and again once it is over.
 against the journal wherever one is found, and stands in for it where none is.
 """
 
+from collections.abc import Iterable
 from contextlib import nullcontext, suppress
 from itertools import groupby
 from pathlib import Path
@@ -22,6 +23,7 @@ from rig.subjects.registry import Subject
 from rig.task import PastBlock
 
 _STAMPED = (SETUP, journal.NAME, table.NAME, *FITS)
+_MANY_FOLDERS = 20
 
 
 class LoggedSession(Summary):
@@ -77,11 +79,12 @@ class SessionLog:
         before: dict[str, FolderCheck] = {}
         with suppress(OSError, ValueError):
             before = msgspec.json.decode(cache.read_bytes(), type=dict[str, FolderCheck])
-        checks, found = {}, {}
-        for name in sessions_under(home):
-            if name in before and self._still_holds(before[name], home / name):
-                checks[name] = before[name]
-                continue
+        names = list(sessions_under(home))
+        checks = {
+            n: before[n] for n in names if n in before and self._still_holds(before[n], home / n)
+        }
+        found = {}
+        for name in self._with_progress([each for each in names if each not in checks]):
             try:
                 found[name], checks[name] = self._examine(home / name, locked)
             except (UserError, OSError) as error:
@@ -101,6 +104,16 @@ class SessionLog:
         session = self.known.get(check.key)
         same_record = session is not None and session.progress == check.progress
         return same_record and check.stamp == _stamp(folder)
+
+    def _with_progress(self, names: list[str]) -> Iterable[str]:
+        if len(names) < _MANY_FOLDERS:
+            return names
+        from rich.console import Console
+        from rich.progress import track
+
+        console = Console(stderr=True)
+        text = f"Checking {self._subject.id}'s sessions"
+        return track(names, text, console=console, transient=True, disable=not console.is_terminal)
 
     def _examine(self, folder: Path, locked: bool) -> tuple[Summary, FolderCheck]:
         """A folder's session, which is closed if it was killed."""

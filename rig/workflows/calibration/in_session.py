@@ -44,6 +44,8 @@ class Recalibration:
                 self._wanted = True
             case ev.Reward() | ev.Delivered():
                 self._flowing = isinstance(event, ev.Reward)
+                if procedure and isinstance(event, ev.Delivered) and event.status == "confirmed":
+                    procedure.given_ml += event.ml
             case ev.Show():
                 self._target_scene = event.scene if event.stimuli else None
             case ev.Flipped() if procedure and event.scene == self._target_scene:

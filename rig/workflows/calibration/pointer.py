@@ -64,6 +64,7 @@ class Rewards:
         self.deliveries: SimpleQueue[Delivery] = SimpleQueue()
         """For the device's reports, from any thread."""
         self._number = 0
+        self.confirmed_ml = 0.0
         self.flowing = False
 
     def give(self, line: RewardLine) -> str:
@@ -87,6 +88,8 @@ class Rewards:
         self.flowing = False
         if status != "unknown":
             record_calibration_reward(self._subject, self._rig, self._ml, status)
+        if status == "confirmed":
+            self.confirmed_ml += self._ml
         if status == "refused":
             self._budget.refund()
         return "" if status == "confirmed" else f"A reward is {status}: {detail}."
@@ -181,8 +184,13 @@ def _calibrate(
             title = f"Eye calibration of {subject.id}" if subject else "Touch calibration"
             window = stack.enter_context(closing(WindowLink(rig, f"{title} on {rig.name}", plan)))
         _until_saved(procedure, options.size_deg, devices, rewards, window)
-    print(procedure.points.error_line())
-    return save_points(rig, procedure.points, subject)
+    points, errors = procedure.points, procedure.points.errors_deg()
+    print("      x     y  taken  error")
+    for n, (x, y) in enumerate(plan.targets):
+        error = f"{errors[n]:.2f}" if n in errors else "-"
+        print(f"{n + 1} {x:5.1f} {y:5.1f} {points.count(n):4}/{plan.repeats} {error:>6}")
+    print(points.error_line())
+    return save_points(rig, points, subject)
 
 
 def _until_saved(
@@ -235,6 +243,7 @@ def _until_saved(
             _take_signal(procedure, heard.get(), scenes)
         if rewards and (problem := rewards.record_delivery()):
             procedure.messages.append(problem)
+        procedure.given_ml = rewards.confirmed_ml if rewards else 0.0
         try:
             if calibrator.step(now(), flowing=bool(rewards and rewards.flowing)):
                 return

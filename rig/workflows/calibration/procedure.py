@@ -49,6 +49,7 @@ class CalibrationFrame(NamedTuple):
     hint: str
     trail: np.ndarray
     position: Point | None
+    given_ml: float
     messages: list[str]
 
 
@@ -56,7 +57,7 @@ class Procedure:
     """Decides which target to show and which readings to keep, from samples, presses and keys.
 
     `target` is the point to have on the screen. The caller calls `step`, empties `messages`, and
-    counts off the rewards in `earned`.
+    counts off the rewards in `earned`. It keeps `given_ml`, the confirmed fluid, for the window.
     """
 
     def __init__(self, plan: PointPlan) -> None:
@@ -66,6 +67,7 @@ class Procedure:
         self.samples: deque[tuple[float, float, float]] = deque(maxlen=20_000)
         self.messages: list[str] = []
         self.earned = 0
+        self.given_ml = 0.0
         self._unpaid: list[PointReading] = []
         self._tries: Counter[int] = Counter()
         self._misses = 0
@@ -94,7 +96,9 @@ class Procedure:
         if self.done:
             hint = "no more targets: save, or redo one"
         place = self.position(0.05)
-        return CalibrationFrame(self.points, self.plane, self.target, hint, trail, place, messages)
+        return CalibrationFrame(
+            self.points, self.plane, self.target, hint, trail, place, self.given_ml, messages
+        )
 
     def shown(self, t: float) -> None:
         """The present target reached the screen."""

@@ -107,13 +107,14 @@ class CalibrationWindow(KeyedWindow):
 
     def _lay_out(self) -> None:
         self._showing, self._error, self._gaze = Tile("Showing"), Tile("Error"), Tile("Gaze")
+        self._fluid = Tile("Fluid")
         tiles = hbox((self._showing, 1), (self._error, 1))
         self._chart = _TargetChart(self._plan.targets, self._send)
         left = vbox((Card("Click a point to show it. Crosses are readings.", self._chart), 1))
         keys = _BUTTONS
         if self._plan.pointer == "gaze":
             keys = _EYE_BUTTONS | keys
-            tiles.addWidget(self._gaze, 1)
+            tiles.add((self._gaze, 1), (self._fluid, 1))
             left.add(Card("Adjust by hand: 0.25° or 5% at a press", by_hand := vbox()))
             for name, texts in _ADJUSTMENTS.items():
                 buttons = ((self._button(*each, "small"), 2) for each in texts.items())
@@ -168,3 +169,4 @@ class CalibrationWindow(KeyedWindow):
         plane, raw = frame.plane, frame.position
         gaze = "{:+z.1f}°, {:+z.1f}°".format(*plane.apply(*raw)) if plane and raw else "NOT SEEN"
         self._gaze.put(gaze, "raw {:.4g}, {:.4g}".format(*raw) if raw else "")
+        self._fluid.put(f"{frame.given_ml:.2f} mL", "in this calibration")

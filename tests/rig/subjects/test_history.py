@@ -12,7 +12,7 @@ from rig.config.rigfile import load_rig
 from rig.engine.inputs import Interrupt
 from rig.errors import UserError
 from rig.session.folder import read_setup
-from rig.subjects import other_data_folders, registry
+from rig.subjects import other_data_folders, registry, session_log
 from rig.subjects.history import read_history
 from rig.subjects.ledger import read_ledger
 from rig.workflows import launch
@@ -344,3 +344,14 @@ def differences(seed, data, days=4):
 def test_meddling_between_days_never_changes_an_animal_silently(data):
     differed = [differences(seed, data / str(seed)) for seed in range(6)]
     assert differed.count(0) >= 5  # a warning on every day would not do
+
+
+def test_progress_shows_only_while_many_sessions_are_first_checked(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(session_log, "_MANY_FOLDERS", 1)
+    home = costa(tmp_path).parent
+    (home / session_log.SPARE / "checked.json").unlink(missing_ok=True)
+    monkeypatch.setenv("TTY_COMPATIBLE", "1")
+    monkeypatch.setenv("TERM", "xterm")
+    for first in (True, False):
+        read_history(registry.find(tmp_path, "m"))
+        assert ("Checking m's sessions" in capsys.readouterr().err) == first

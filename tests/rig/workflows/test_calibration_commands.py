@@ -120,3 +120,4 @@ def test_a_held_reward_key_stays_within_the_caps_and_the_ledger_follows(tmp_path
     today = read_ledger(subject).today
     assert "cap" in refusal and len(given) == 6
     assert (today.confirmed_ml, today.unknown_ml) == (0.8, 0.2)
+    assert rewards.confirmed_ml == pytest.approx(0.8)

@@ -65,6 +65,7 @@ def test_the_command_needs_no_terminal_to_show_a_point_reward_adjust_and_save(tm
         wait_for(lambda: dist(lit_point() or (0, 0), centre) < 20)
         xdotool("key", "r", "Right", "Right", "X", "Return")
         assert process.wait(60) == 0, process.stdout.read()
+        assert "taken  error\n1   0.0   0.0    0/" in process.stdout.read()
     saved, given_ml = saved_and_given(tmp_path)
     assert saved.value.apply(1, 1) == pytest.approx((1.05 * 1.5, 1))
     assert given_ml >= 0.1
