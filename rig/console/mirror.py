@@ -45,11 +45,19 @@ class Mirror(QWidget):
         self._mouse_timer = QTimer(self)
         self._mouse_timer.setSingleShot(True)
         self._mouse_timer.timeout.connect(self._point)
+        self._shown: object = None
         self._painted: tuple[object, QImage] = None, QImage()
 
     def put(self, state: ScreenState, now_s: float) -> None:
+        """Show this moment. It is painted only if it looks different from the last."""
         self._state, self._now_s = state, now_s
-        self.update()
+        stimuli = [(each, each.moves * frame) for each, frame in state.drawn(now_s)]
+        windows = [(state.placed(each, now_s), kept) for each, kept in state.watched.items()]
+        trails = [trail.tobytes() for trail in state.trails.values()]
+        shown = stimuli, windows, trails, [*state.presses], [*state.misses], [*self._captions()]
+        if (state.scene, shown) != self._shown:
+            self._shown = state.scene, shown
+            self.update()
 
     def zoom(self) -> None:
         """Double the scale, or go back."""

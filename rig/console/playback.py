@@ -81,7 +81,8 @@ class Clip:
             choice = f"chose {row['choice']}, " if row.get("choice") else ""
             verdict = {True: "correct, ", False: "wrong, ", None: ""}[row.get("correct")]
             speed = "" if (rt_ms := reaction_ms(row)) is None else f"in {rt_ms:.0f} ms, "
-            return f"Completed: {choice}{verdict}{speed}{row['reward_ml']:g} mL"
+            punished = ", punished" if row["outcome"] == "punishment" else ""
+            return f"Completed: {choice}{verdict}{speed}{row['reward_ml']:g} mL{punished}"
         t = next((e.t for e in self.events if isinstance(e, ev.Abort)), row["end_s"])
         text = f"{result_name(row['result'])} at {t - row['start_s']:.2f} s"
         if steps := [e for e in self.events if isinstance(e, ev.Watching) and e.t <= t]:

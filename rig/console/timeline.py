@@ -39,7 +39,8 @@ def _lanes(clip: Clip) -> Iterator[tuple[str, str, list[Span]]]:
     if sounds := [each for each in events if isinstance(each, ev.Tone | ev.Noise)]:
         yield "sound", theme.PINK, [(e.t, e.t + e.duration_s, ev.name_of(e)) for e in sounds]
     rewards = (each for each in events if isinstance(each, ev.Reward))
-    yield "fluid", theme.GREEN, [(e.t, e.t + e.duration_s, e.line or "") for e in rewards]
+    flows = [(e.t, e.t + e.duration_s, f"{e.ml:g} mL {e.line or ''}".strip()) for e in rewards]
+    yield "fluid", theme.GREEN, flows
 
 
 def _traces(clip: Clip) -> Iterator[tuple[str, np.ndarray]]:
@@ -129,10 +130,15 @@ class Timeline(QWidget):
             _write(painter, x - 3, bottom + 2, f"{t:g} s")
         for name, colour, spans in self._lanes:
             _write(painter, 0, top + 2, name)
-            for start_s, end_s, text in spans:
+            limit = self.width()
+            for start_s, end_s, text in reversed(spans):
                 left, right = self.x_of(start_s), self.x_of(end_s)
                 box = QRectF(left, top + 2, max(2, right - left - 1), _LANE_PX - 4)
                 painter.fillRect(box, QColor(colour).darker(170))
+                if name == "fluid":  # a reward is too brief to hold its label
+                    width = painter.fontMetrics().horizontalAdvance(text) + 6
+                    left = limit = min(int(left), limit - width)
+                    box.setWidth(width)
                 _write(painter, left + 4, top + 2, text, theme.TEXT, box.width() - 4)
             top += _LANE_PX
         for name, rows in self._traces.items():

@@ -40,9 +40,11 @@ def view(folder: Path, attempt: int | None, only: str, out: Path | None, count: 
     out.parent.mkdir(parents=True, exist_ok=True)
     out.touch()  # so that a path that cannot be written is named, and at once
     if out.suffix.lower() in _PICTURES:
+        viewer.fit_rows(chosen[:1])
         viewer.move_to(viewer.t, trail_s=viewer.t - viewer.clip.row["start_s"])
         if not viewer.grab().save(str(out)):
             raise UserError(f"{out} could not be written. Check the free space.")
     else:
+        viewer.fit_rows(chosen[:count])
         viewer.write_movie(chosen[:count], out)
     print(f"Wrote {out}")

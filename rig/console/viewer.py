@@ -33,6 +33,7 @@ _PALETTE = "split[a][b];[a]palettegen=stats_mode=diff[p];[b][p]paletteuse=dither
 _MP4 = {"codec": "libx264", "pix_fmt_out": "yuv420p", "quality": 8}
 _GIF = {"codec": "gif", "pix_fmt_out": "pal8", "quality": None, "output_params": ["-vf", _PALETTE]}
 _FRAMES_PER_S = 25
+_GROWTH_PX = 16  # about a line, and a size that the movie's codec can divide
 _UNLISTED = ("subject", "session", "protocol", "simulated", "training", "block_trials", "attempt")
 
 
@@ -90,7 +91,7 @@ class Viewer(KeyedWindow):
         self.index, self.clip = index, self._playback.clip(index)
         row = self.clip.row
         total = len(self._playback.rows)
-        passing = f"  ·  {len(self.shown):,} pass the filter" if len(self.shown) < total else ""
+        passing = f"  ·  the filter keeps {len(self.shown):,}" if len(self.shown) < total else ""
         self.about.setText(
             f"  session {row['session']}  ·  attempt {row['attempt']:,} of {total:,}  ·  "
             f"block {row['block']}, trial {row['trial']}{passing}"
@@ -106,6 +107,17 @@ class Viewer(KeyedWindow):
         self.t = t = min(max(t, self.clip.span_s[0]), self.clip.span_s[1])
         self.mirror.put(self.clip.at(t, trail_s), t)
         self.timeline.move_to(t)
+
+    def fit_rows(self, indices: Sequence[int]) -> None:
+        """Grow until each of these attempts' rows shows whole, since a picture cannot scroll."""
+        self.cells.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        bar = self.cells.verticalScrollBar()
+        for index in reversed(indices):
+            self.open(index)
+            self.grab()  # this lays the window out
+            while bar and (hidden_lines := bar.maximum()):
+                self.resize(self.width(), self.height() + _GROWTH_PX * hidden_lines)
+                self.grab()
 
     def write_movie(self, indices: Sequence[int], out: Path) -> None:
         form = _GIF if out.suffix.lower() == ".gif" else _MP4

@@ -355,3 +355,13 @@ def test_a_press_at_the_instant_of_its_release_is_a_repeat(app):
     keyed = KeyedWindow("", Label(), simulated=False)
     keyed.keyReleaseEvent(key_event("r", 5.0))
     assert keyed.is_held(key_event("r", 5.0)) and not keyed.is_held(key_event("r", 5.05))
+
+
+def test_the_mirror_is_painted_only_when_it_would_look_different(show, costa, tmp_path):
+    console, painted = show(folder := cut(costa, tmp_path, "choice")), []
+    console.mirror.update = lambda: painted.append(True)
+    settle(console)
+    assert not painted
+    append(folder, events(costa, "session_end")[-1])
+    settle(console)
+    assert len(painted) == 1

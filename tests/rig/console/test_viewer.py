@@ -1,6 +1,7 @@
 """`choicerig view`, drawn off screen."""
 
 import shutil
+from dataclasses import replace
 
 import imageio_ffmpeg
 import numpy as np
@@ -155,3 +156,23 @@ def test_every_stored_session_can_be_drawn_at_every_attempt(app, tmp_path):
         for index in {0, len(playback.rows) - 1}:
             viewer.open(index)
             assert viewer.ending.text() and not viewer.grab().isNull()
+
+
+def test_each_rewards_amount_and_a_punishment_are_named(viewer, session):
+    row = trials(session).query("reward_ml > 0").iloc[0]
+    viewer.open(row.name)
+    fluid = next(spans for name, _, spans in viewer.timeline._lanes if name == "fluid")
+    assert [text for *_, text in fluid] == [f"{row.reward_ml:g} mL"]
+    punished = replace(viewer.clip, row=viewer.clip.row | {"outcome": "punishment"})
+    assert punished.ending().endswith("punished") and "punished" not in viewer.ending.text()
+
+
+def test_a_picture_grows_to_hold_a_long_row(app, session):
+    playback = Playback(session)
+    playback.rows[1] |= {f"column_{n}": "some words " * 6 for n in range(30)}
+    viewer = Viewer(playback, controls=False)
+    viewer.fit_rows([0, 1])
+    viewer.open(1)
+    viewer.grab()
+    last = viewer.cells.document().lastBlock()
+    assert 0 < viewer.cells.blockBoundingGeometry(last).bottom() <= viewer.cells.viewport().height()
