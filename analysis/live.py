@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from analysis.errors import InputError
+from analysis.labels import counted
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -78,7 +79,8 @@ def refit(trials: "pd.DataFrame", models: Sequence[str]) -> LiveFit:
     last = trials.iloc[-1]
     estimate = None if math.isnan(last["outcome_evidence"]) else float(last["outcome_evidence"])
 
-    lines = [f"MAP fit of {rows[0]['n_trials']:,} trials, with 95% intervals, best BIC first"]
+    trials = counted(rows[0]["n_trials"], "trial")
+    lines = [f"MAP fit of {trials}, with 95% intervals, best BIC first"]
     for rank, row in enumerate(ranked, 1):
         lines += _model_lines(rank, row, resolved[row["model"]], max(map(len, resolved)))
     if left_out := [model for model in chosen if model not in usable]:

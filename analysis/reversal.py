@@ -9,6 +9,7 @@ import pandas as pd
 
 from analysis.arrays import Flags, Floats, Integers
 from analysis.errors import InputError
+from analysis.labels import counted
 from analysis.models.history import ChoiceHistory, encode
 from analysis.models.observer import (
     log_evidence,
@@ -79,11 +80,12 @@ def reversals(trials: pd.DataFrame) -> pd.DataFrame:
     table["flags"] = np.select([uneven, doubted & (many > none), doubted], [UNEVEN, MANY, NONE], "")
     notes = [f"Some blocks are left out: {reason}."] if reason else []
     if uneven.any():
-        notes.append(f"In {uneven.sum():,} blocks the {UNEVEN}, which biases the estimate.")
+        some = counted(uneven.sum(), "block")
+        notes.append(f"In {some} the {UNEVEN}, which biases the estimate.")
     if doubted.any():
         notes.append(
-            f"{doubted.sum():,} of {len(table):,} blocks do not seem to reverse just once, and "
-            "then the estimate means little: see flags."
+            f"Blocks that do not seem to reverse just once: {doubted.sum():,} of {len(table):,}. "
+            "Their estimates mean little: see flags."
         )
     table.attrs = {"notes": tuple(notes)}
     return table

@@ -12,6 +12,7 @@ from types import MappingProxyType
 from typing import Any, NamedTuple
 from unicodedata import normalize
 
+from analysis.labels import counted
 from rig.errors import UserError
 from rig.events import Cell
 
@@ -167,7 +168,7 @@ def _text(data: bytes, name: str) -> tuple[_Grid, str]:
             rule = "Put quotes round a cell that has the separator in it, and one title at most"
             if monkeylogic:
                 rule = "In a MonkeyLogic file, only the last objects may be empty"
-            counts = f"{len(cells)} cells under {len(headers)} headers"
+            counts = f"{counted(len(cells), 'cell')} under {counted(len(headers), 'header')}"
             raise UserError(f"{name}, row {number} has {counts}. {rule}.")
     return grid, separator
 

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from analysis.alignment.edges import ANY_LINE, Edges, Times
 from analysis.alignment.stretches import FEWEST_PULSES, SYNC, PulseKind, Stretch, find_stretches
 from analysis.errors import InputError
+from analysis.labels import counted
 from analysis.table.headers import as_flag, listing
 
 _BOUNCE_S = 0.03  # An edge this soon after another is no new pulse.
@@ -102,8 +103,8 @@ class Alignment:
         """What was found, in lines for the user."""
         lines = [
             f"The {self.kind.name} are on {self.line}: {self.matched:,} of {len(self._sent_s):,} "
-            f"matched, and {len(self.edges_s) - self.matched:,} other edges. It covers "
-            f"{self.coverage:.0%} of the session."
+            f"matched, and {counted(len(self.edges_s) - self.matched, 'other edge')}. "
+            f"It covers {self.coverage:.0%} of the session."
         ]
         for number, stretches in enumerate(self.stretches, 1):
             run = f"Run {number}" if len(self.runs) > 1 else "Session"

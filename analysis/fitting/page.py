@@ -14,6 +14,7 @@ from analysis.fitting.choice_curves import choice_curves
 from analysis.fitting.inputs import encode_for_fit, model_for, split
 from analysis.fitting.settings import FitSettings, Row
 from analysis.fitting.simulation import GroupDesign, reward_chances
+from analysis.labels import counted
 from analysis.models import Model, Names, resolve
 from analysis.pages import Content, LeftOut, Panel, make_panel
 from analysis.pages.style import GREY, PALETTE, facets, look, new_figure
@@ -114,7 +115,7 @@ def _parameters(
         figure,
         all_fits,
         {"Estimates": fits.filter([*by, "n_trials", *names, "p_equal", "flags"])},
-        f"{flagged:,} of {len(fits):,} fits are flagged: see the table." if flagged else "",
+        f"Fits flagged: {flagged:,} of {len(fits):,}. See the table." if flagged else "",
     )
 
 
@@ -180,12 +181,12 @@ def _recovery(whole: _Groups, best: list[Model], running: dict[str, Any]) -> Con
     by_player = np.reshape(winners, (-1, count))
     wins = {model.name: (by_player == model.name).sum(axis=1) for model in best} if winners else {}
     confusion = pd.DataFrame({"played by": list(wins), **wins})
-    tables = {f"Which model won by BIC, in {count} runs of each": confusion}
+    tables = {f"Which model won by BIC, in {counted(count, 'run')} of each": confusion}
     caption = (
-        f"{first.name} played {count} groups of this table, with parameters scattered about "
-        "the fitted ones, and was fitted again. A parameter whose points leave the diagonal "
-        "cannot be measured with this design. In the table each model played at its fitted "
-        "parameters: where another wins, this design cannot tell the two apart."
+        f"{first.name} played {counted(count, 'group')} of this table, with parameters "
+        "scattered about the fitted ones, and was fitted again. A parameter whose points leave the "
+        "diagonal cannot be measured with this design. In the table each model played at its "
+        "fitted parameters: where another wins, this design cannot tell the two apart."
     )
     if any(len(design.history) > _LONGEST_RUN for design, _ in whole):
         caption += f" Only a group's first {_LONGEST_RUN:,} trials were played."

@@ -17,6 +17,7 @@ from analysis.errors import InputError
 from analysis.fitting.by_group import group_columns
 from analysis.fitting.inputs import by_columns, encode_for_fit, model_for, split, usable_models
 from analysis.fitting.settings import FitSettings, columns_for
+from analysis.labels import counted
 from analysis.models import Model, Name, resolve_one
 from analysis.models.definition import SIDES, base_name, refuse_unknown_parameters
 from analysis.models.history import ChoiceHistory, level_name
@@ -120,9 +121,9 @@ def _predict_groups(
     notes = [f"Groups with no fit, left empty: {unfitted:,}."] if unfitted else []
     if differing:
         notes.append(
-            f"In {differing:,} of {len(rows):,} groups these predictions do not give the fit's "
-            "log-likelihood. If they are the trials that were fitted, read them with the same "
-            "options."
+            f"In {differing:,} of {counted(len(rows), 'group')} these predictions do not give "
+            "the fit's log-likelihood. If they are the trials that were fitted, read them with "
+            "the same options."
         )
     return traces, notes
 

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from analysis.arrays import Floats
+from analysis.labels import counted
 from analysis.models.definition import Model, Varied
 
 R_HAT_BELOW, ESS_ABOVE, DIVERGENT_BELOW_PERCENT = 1.01, 400, 1.0
@@ -62,7 +63,7 @@ class Posterior:
             return [f"{self.warning} Or give --draws more than {found['draws_per_chain']}."]
         return [
             f"Converged: R-hat at most {found['max_r_hat']:.3f}, ESS at least "
-            f"{found['min_ess']:,.0f}, {found['divergences']:,} divergences."
+            f"{found['min_ess']:,.0f}, {counted(found['divergences'], 'divergence')}."
         ]
 
     @property

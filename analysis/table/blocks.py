@@ -7,6 +7,7 @@ import pandas as pd
 
 from analysis.arrays import Flags
 from analysis.errors import InputError
+from analysis.labels import counted
 from analysis.table import cell_values
 from analysis.table.cell_values import NO_VALUE, cell_of, is_among, map_cells, numbers, row_of
 
@@ -122,6 +123,6 @@ def check_blocks(rows: pd.DataFrame) -> list[str]:
             "If the rows were sorted, put them back in the order in which they were run."
         )
     return [
-        f"A block's label comes back after other rows {returns.sum():,} times: each run of rows "
-        "is a block of its own."
+        f"A block's label comes back after other rows {counted(returns.sum(), 'time')}: each "
+        "run of rows is a block of its own."
     ]

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 import pandas as pd
 
 from analysis.errors import InputError
+from analysis.labels import counted
 from analysis.table import ambiguities, cell_values, editing, headers, places
 from analysis.table.blocks import BLOCK, read_blocks
 from analysis.table.cell_values import ROW, SOURCE, cell_of, map_cells, row_of
@@ -84,7 +85,8 @@ def decode(
     missed = editing.recode(rows, request.recode)
     keep, filters = editing.selected(rows, request.only)
     if not keep.all():
-        notes.append(f"--only left out {(~keep).sum():,} rows, as if they had never been run.")
+        dropped = counted((~keep).sum(), "row")
+        notes.append(f"--only left out {dropped}, as if they had never been run.")
         if not keep.any():
             return Decoded(rows[:0], notes, len(raw), editing.nothing_selected(rows, filters))
         rows = rows[keep]
@@ -92,7 +94,8 @@ def decode(
         if column in rows:
             rows[column] = cell_values.flags(rows, column)
     if "training" in rows and not request.training and rows["training"].any():
-        notes.append(f"Left out {rows['training'].sum():,} training rows (--training keeps them).")
+        training = counted(rows["training"].sum(), "training row")
+        notes.append(f"Left out {training} (--training keeps them).")
         if rows["training"].all():
             why = f"{rows[SOURCE].iloc[0]} has only training trials. Add --training to use them."
             return Decoded(rows[:0], notes, len(raw), why)
@@ -173,8 +176,8 @@ def _read_measures(rows: pd.DataFrame) -> list[str]:
         values = cell_values.numbers(rows[name], thousands=name == "rt_ms")
         if (unread := cell_values.unreadable(rows[name], values)).any():
             notes.append(
-                f"{row_of(rows, unread)}: {name} is '{cell_of(rows[name], unread)}'. Its "
-                f"{unread.sum():,} cells that are not numbers were read as empty."
+                f"{row_of(rows, unread)}: {name} is '{cell_of(rows[name], unread)}'. "
+                f"Read as empty, for want of a number: {counted(unread.sum(), 'cell')}."
             )
         rows[name] = values
     _read_probabilities(rows)

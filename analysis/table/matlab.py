@@ -13,7 +13,7 @@ import pandas as pd
 from matio.utils import MatlabOpaque
 
 from analysis.errors import InputError
-from analysis.labels import label_order
+from analysis.labels import counted, label_order
 from analysis.table.blocks import BLOCK
 from analysis.table.editing import NotTrials
 from analysis.table.headers import Score, as_flag, header_key, listing, meaning, printable
@@ -181,7 +181,7 @@ def _choose(path: Path, found: dict[str, list[Candidate]], score: Score, asked: 
         return asked or likely[0]
     names = sorted(found if asked else likely, key=lambda name: -scores[name])
     described = "; ".join(
-        f"{printable(name)} ({sum(map(_length, found[name])):,} rows: "
+        f"{printable(name)} ({counted(sum(map(_length, found[name])), 'row')}: "
         f"{listing(found[name][0].columns, 6)})"
         for name in names[:12]
     )

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from analysis.errors import InputError
+from analysis.labels import counted
 from analysis.table.bhv2 import Bhv2Reader, CutShort, Damaged
 from analysis.table.editing import NotTrials
 
@@ -50,11 +51,12 @@ def read_monkeylogic(path: Path) -> pd.DataFrame:
             after_trials = data[whole + 8 : whole + 19] == b"TrialRecord"
             if not rows or not (ended or after_trials) or _TRIAL_BEGINS.search(data, whole + 1):
                 raise InputError(
-                    f"{path} is damaged, or is no MonkeyLogic file: after {len(rows):,} whole "
-                    f"trials, near byte {reader.at:,}, {damage}. Restore it from a copy."
+                    f"{path} is damaged, or is no MonkeyLogic file: after "
+                    f"{counted(len(rows), 'whole trial')}, near byte {reader.at:,}, {damage}. "
+                    "Restore it from a copy."
                 ) from None
             state = "is cut short" if ended else f"has an unreadable TrialRecord ({damage})"
-            notes.append(f"{path} {state}. Its {len(rows):,} whole trials were kept.")
+            notes.append(f"{path} {state}. Kept: {counted(len(rows), 'whole trial')}.")
     if not rows:
         raise NotTrials(f"{path} holds no trials. Check that it is the right file.")
     trials = trial_table(path, rows, settings)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from analysis.errors import InputError
+from analysis.labels import counted
 from analysis.table.blocks import BLOCK, block_starts, check_blocks, complete_blocks, plain
 from analysis.table.cell_values import ROW, SOURCE, flags, is_text, labels, refuse_rows, row_of
 from analysis.table.decoding import Decoded, ReadOptions, StimulusRule, decode, written_by_us
@@ -186,7 +187,8 @@ def finish(tables: Sequence[Decoded], notes: list[str], request: ReadOptions) ->
     if not any(" completed trials" in note for note in notes):
         fate = "not completed" if request.aborted else "left out"
         why = f" ({reasons})" if reasons else ""
-        notes.append(f"{done.sum():,} completed trials; {(~done).sum():,} rows {fate}{why}.")
+        kept, others = counted(done.sum(), "completed trial"), counted((~done).sum(), "row")
+        notes.append(f"{kept}; {others} {fate}{why}.")
 
     rest = [name for name in rows.columns if name not in (*ALWAYS, SOURCE, ROW)]
     trials = rows[[*ALWAYS, *rest]].reset_index(drop=True)
@@ -224,7 +226,7 @@ def _keep_simulated_apart(rows: pd.DataFrame, pool_simulated: bool) -> list[str]
         )
     namesake = simulated & rows["subject"].isin(rows.loc[~simulated, "subject"].unique())
     rows["subject"] = rows["subject"].mask(namesake, rows["subject"] + " (simulated)")
-    return [f"{simulated.sum():,} simulated rows are pooled with real ones."]
+    return [f"Real rows are pooled with {counted(simulated.sum(), 'simulated row')}."]
 
 
 def _complete_options(

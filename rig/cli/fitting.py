@@ -158,7 +158,7 @@ def fit(
         settings["at"] = _parameter_values("--at", at)
     fits = search.fit(source.load(), models, intervals=True, **settings)
     if flagged := int((fits["flags"] != "").sum()):
-        fits.attrs["notes"] += (f"{flagged:,} of {len(fits):,} fits are flagged: see flags.",)
+        fits.attrs["notes"] += (f"Fits flagged: {flagged:,} of {len(fits):,}. See flags.",)
     output.deliver(fits, out, output.fits_for_reading)
 
 

@@ -13,6 +13,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from analysis.labels import counted
 from analysis.outputs import check_output
 from rig.errors import UserError
 
@@ -83,7 +84,7 @@ def deliver(
     tell(*table.attrs.get("notes", ()))
     if out:
         write_csv(table, out)
-        tell(f"Wrote {len(table):,} rows to {out}.")
+        tell(f"Wrote {counted(len(table), 'row')} to {out}.")
     elif for_reading and sys.stdout.isatty():
         print(for_reading(table))
     else:
@@ -112,7 +113,7 @@ def fits_for_reading(fits: "pd.DataFrame") -> str:
     for row in fits.to_dict("records"):
         group = "".join(f"{name} {row[name]}, " for name in by)
         lines.append(
-            f"{group}{row['model']} ({row['method']}): {row['n_trials']:,} trials, "
+            f"{group}{row['model']} ({row['method']}): {counted(row['n_trials'], 'trial')}, "
             f"loglik {row['loglik']:.3f}, BIC {row['bic']:.1f}"
         )
         for name in (name for name in names if not math.isnan(row[name])):

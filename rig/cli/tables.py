@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
+from analysis.labels import counted
 from rig.cli.options import argument, folder_or_animal, option, read_pair, read_pairs
 from rig.cli.output import check_csv, tell
 from rig.errors import UserError
@@ -118,4 +119,4 @@ def convert(
         table = read_record(file, variable)
         tell(*table.attrs.get("notes", ()))
     write_csv(table.convert_dtypes(), out)
-    print(f"Wrote {len(table):,} rows to {out}.")
+    print(f"Wrote {counted(len(table), 'row')} to {out}.")

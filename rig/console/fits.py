@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from PyQt6.QtCore import Qt
 
+from analysis.labels import counted
 from rig.console import theme
 from rig.console.plots import Plot
 from rig.console.widgets import Bars, Card, Label, Panel, Scroller, grid, hbox, vbox
@@ -112,7 +113,7 @@ class FitsPanel(Card):
         course = [fit for fit in self.fits if fit.model == last.model][-_PLOTTED:]
         unit = "block" if course[0].session == self._session else "session"
         ticks = [str(getattr(fit, unit)) for fit in course]
-        extent = f"{last.trials:,.0f} trials to {unit} {ticks[-1]}"
+        extent = f"{counted(last.trials, 'trial')} to {unit} {ticks[-1]}"
         self.heading.setText(f"{last.model} by {unit}, with 95% intervals: {extent}")
         self._flags.put(last.flags, theme.AMBER)
         self._flags.setVisible(bool(last.flags))

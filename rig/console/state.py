@@ -4,6 +4,7 @@ from collections import deque
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+from analysis.labels import counted
 from rig import events as ev
 from rig.console.alarms import Alarms, alarm_text, device_name
 from rig.console.screen_state import ScreenState
@@ -106,7 +107,7 @@ class ConsoleState(SessionState):
                 self.say(f"The session ended: {event.detail or event.reason}")
             case ev.BlockEnd():
                 correct = f", {event.correct} correct" if self.tally.choosing else ""
-                self.say(f"Block {event.block} ended: {event.completed} trials{correct}")
+                self.say(f"Block {event.block} ended: {counted(event.completed, 'trial')}{correct}")
             case ev.PlansChanged():
                 self.say(f"The task's plans have changed, so a new block begins: {event.detail}")
             case ev.Alarm():

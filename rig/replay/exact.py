@@ -10,6 +10,7 @@ import msgspec
 import numpy as np
 
 from analysis.journal import JournalReader
+from analysis.labels import counted
 from hardware.signals import Reading
 from rig import events as ev
 from rig.engine.engine import Engine
@@ -75,7 +76,7 @@ class _ReplayedRun:
         if unrecorded := self.next_event(record.samples):
             return f"before it, the engine gives {journal.encode(unrecorded).decode()}"
         if self._fed != record.samples:
-            return f"it follows {record.samples} samples, and the replay had {self._fed}"
+            return f"it follows {counted(record.samples, 'sample')}, and the replay had {self._fed}"
         self._engine.feed(record.t, as_input(record))
         return ""
 
@@ -131,7 +132,7 @@ def _confirm(folder: Path, setup: Setup) -> str:
                 f"{record.t:.3f} s, attempt {attempts + 1}): {mismatch}."
             )
         attempts += isinstance(record, ev.TrialEnd)
-    return f"Replayed exactly: {events:,} events in {attempts:,} attempts."
+    return f"Replayed exactly: {events:,} events in {counted(attempts, 'attempt')}."
 
 
 def _follows_the_detector(event: ev.Event) -> bool:

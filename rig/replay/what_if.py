@@ -16,6 +16,7 @@ from typing import Any
 
 import numpy as np
 
+from analysis.labels import counted
 from hardware.scene import Scene
 from hardware.signals import KeyPress, Position, Reading, Touch
 from rig import events as ev
@@ -193,5 +194,5 @@ def what_if(folder: Path, edits: Mapping[str, Any]) -> Iterator[str]:
         if isinstance(event, ev.Opening | ev.SettingsChanged | ev.StageBegan):
             settings = schedule.edited(schedule.stage.name, dict(edits))
     for (block, why), count in unjudged.items():
-        yield f"{count} attempts of block {block} cannot be judged: {why}."
-    yield f"{differing} of {judged} attempts would have been decided otherwise."
+        yield f"{counted(count, 'attempt')} of block {block} cannot be judged: {why}."
+    yield f"{differing} of {counted(judged, 'attempt')} would have been decided otherwise."

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from analysis.labels import counted
 from rig.config.files import bundled
 from rig.config.rigfile import RigFile, load_rig
 from rig.console import theme
@@ -87,7 +88,8 @@ class AnimalToday:
         text = f"Session {last.session}, {last.protocol}, {last.started:%d %b at %H:%M}: "
         if self.at_work and self.unfinished:
             return f"{text}under way."
-        text += f"{last.results.get('completed', 0)} trials in {last.duration_s / 60:.1f} min"
+        trials = counted(last.results.get("completed", 0), "trial")
+        text += f"{trials} in {last.duration_s / 60:.1f} min"
         return f"{text}, for {last.total_fluid.confirmed_ml:.2f} mL."
 
 

@@ -11,6 +11,7 @@ from PyQt6.QtCore import Qt
 from PyQt6.QtGui import QFontDatabase, QKeyEvent, QWheelEvent
 from PyQt6.QtWidgets import QDialogButtonBox, QLineEdit, QWidget
 
+from analysis.labels import counted
 from rig.console import theme
 from rig.console.widgets import Banner, Card, Label, Panel, Scroller, Tile, button, hbox, vbox
 from rig.runtime.console_link import OPEN_REQUEST
@@ -187,7 +188,7 @@ class BoothTile(Tile):
             self.put("A question", "Answer it in this rig's tab")
         elif session and not session.end:
             tile, ml = session.tile(), session.answered.confirmed_ml
-            self.put(tile.animal, f"{session.results['completed']} trials, {ml:.2f} mL")
+            self.put(tile.animal, f"{counted(session.results['completed'], 'trial')}, {ml:.2f} mL")
             self._status.put(tile.status, theme.TONES[tile.tone])
         elif pane and pane.command:
             self.put("Busy", pane.heading.text())

@@ -6,6 +6,7 @@ from itertools import pairwise, takewhile
 from statistics import median
 from typing import NamedTuple
 
+from analysis.labels import counted
 from rig.session.progress import StageTally
 from rig.session.summary import Summary
 from rig.subjects.history import History
@@ -126,7 +127,8 @@ def _behaviour(history: History) -> Iterator[str]:
     alike = [s for s in finished if s.protocol == last.protocol and [*s.stages] == [*last.stages]]
     *before, done = (each.results.get("completed", 0) for each in alike[-_SESSIONS_COMPARED - 1 :])
     if len(before) > 2 and done < median(before) / 2:
-        yield f"Only {done} trials in session {last.session}, against a usual {median(before):.0f}."
+        trials = counted(done, "trial")
+        yield f"Only {trials} in session {last.session}, against a usual {median(before):.0f}."
     word, hits, total = counts.success
     same = [s for s in alike[:-1] if _problem(s) == _problem(last)][-_SUCCESS_COMPARED:]
     earlier = (each.stages.get(last.stage, StageTally()).success for each in same)

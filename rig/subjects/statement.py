@@ -6,6 +6,7 @@ from datetime import date, timedelta
 from pathlib import Path
 from textwrap import indent
 
+from analysis.labels import counted
 from analysis.outputs import check_output
 from rig.errors import UserError
 from rig.events import Row
@@ -100,13 +101,13 @@ def _places(history: History) -> Iterator[str]:
     move = history.stage_set()
     for protocol, last in {each.protocol: each for each in sessions}.items():
         ours, blocks = history.of(protocol), history.blocks(protocol)
-        text = f"{protocol}: {f'stage {last.stage}, ' if last.stage else ''}{len(ours)} session"
-        text += f"{'s' if len(ours) > 1 else ''} to {last.started:%Y-%m-%d}, "
-        text += f"{sum(block.completed for block in blocks)} trials"
+        text = f"{protocol}: {f'stage {last.stage}, ' if last.stage else ''}"
+        text += f"{counted(len(ours), 'session')} to {last.started:%Y-%m-%d}, "
+        text += f"{counted(sum(block.completed for block in blocks), 'trial')}"
         tallies = (each.stages[each.stage] for each in reversed(ours) if each.stage in each.stages)
         if (latest := next(tallies, None)) and not latest.scored:
             _, completed, attempts = latest.success
-            text += f"; last time, {completed} of {attempts} attempts completed"
+            text += f"; last time, {completed} of {counted(attempts, 'attempt')} completed"
         elif blocks:
             block = blocks[-1]
             text += f"; last in block {block.block}, {block.correct} of {block.completed} correct"
@@ -114,7 +115,8 @@ def _places(history: History) -> Iterator[str]:
         if last.proposal and not move:
             yield indent(proposal(subject, last), "  ")
     if archived := history.archived:
-        yield f"Archived, and counted from its record: {archived} of {len(sessions)} sessions."
+        of_all = f"{archived} of {counted(len(sessions), 'session')}"
+        yield f"Archived, and counted from its record: {of_all}."
     if move:
         yield f"Its next training session begins at stage {move}."
     if (folder := history.resumable) and subject.in_session:

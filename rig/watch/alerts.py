@@ -8,6 +8,7 @@ from pathlib import Path
 
 import apprise
 
+from analysis.labels import counted
 from rig.errors import UserError
 from rig.subjects import registry
 from rig.subjects.attention import idle_since
@@ -59,8 +60,9 @@ class Alerts:
 
     def failures(self) -> list[str]:
         """What the page says of the messages that have not got through."""
+        addresses = counted(len(self.services), "address", "addresses")
         return [
-            f"This alert failed to reach {len(each.waiting)} of {len(self.services)} addresses, "
+            f"This alert failed to reach {len(each.waiting)} of {addresses}, "
             f"and will be tried again: {each.text}"
             for each in list(self._unsent)
             if each.tries

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from analysis.journal import JournalReader
+from analysis.labels import counted
 from rig import events as ev
 from rig.console.alarms import Alarms
 from rig.errors import UserError
@@ -98,7 +99,8 @@ class FollowedSession(SessionState):
         who = f"{setup.subject} ({setup.rig.name}{simulated})"
         run = self.opening.run if self.opening else 1
         if self.end or self.dead:
-            so_far = f"{self.results['completed']} trials, {self.answered.confirmed_ml:.1f} mL"
+            trials = counted(self.results["completed"], "trial")
+            so_far = f"{trials}, {self.answered.confirmed_ml:.1f} mL"
             key = f"{'end' if self.end else 'dead'} {run}"
             return {key: f"{who}: {self._status()[0]}. {so_far}."}
         found = {

@@ -11,6 +11,7 @@ from analysis.alignment.edges import Edges, Progress
 from analysis.alignment.matching import PulsesNotFoundError, refuse_too_few
 from analysis.alignment.recordings import read_parts
 from analysis.alignment.stretches import CODES
+from analysis.labels import counted
 from rig import events as ev
 from rig.session import disk, journal, marks, table
 from rig.session.folder import read_setup
@@ -73,10 +74,10 @@ def write_aligned(folder: Path, alignment: Alignment, out: Path) -> list[str]:
         )
     if outside := sum(not row["in_recording"] for row in rows):
         said.append(
-            f"{outside:,} attempts lie outside the recorded pulses, and have in_recording false. "
+            f"Outside the recorded pulses, with in_recording false: {counted(outside, 'attempt')}. "
             "Their times are empty, unless they are within 30 s of one."
         )
-    return [*said, f"Wrote {len(rows):,} rows to {out}."]
+    return [*said, f"Wrote {counted(len(rows), 'row')} to {out}."]
 
 
 def write_aligned_marks(folder: Path, alignment: Alignment, out: Path) -> str:
@@ -87,4 +88,4 @@ def write_aligned_marks(folder: Path, alignment: Alignment, out: Path) -> str:
     for row, time_s, within in zip(rows, moved.tolist(), covered.tolist(), strict=True):
         row.update(time_s=None if math.isnan(time_s) else time_s, in_recording=within)
     disk.write_whole(out, table.as_csv(all_columns(rows, marks.COLUMNS), rows))
-    return f"Wrote {len(rows):,} marks to {out}."
+    return f"Wrote {counted(len(rows), 'mark')} to {out}."

@@ -9,6 +9,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from analysis.labels import counted
 from rig import events as ev
 from rig.errors import UserError
 from rig.report import methods
@@ -74,8 +75,9 @@ def export_nwb(
         recording = replace(recording, in_recording=covered[:, 0] & covered[:, 1])
         if untimed := recording.attempts[["start_s", "end_s"]].isna().any(axis=1).sum():
             lost.append(
-                f"{untimed:,} of {len(attempts):,} attempts have no time on the recorder's clock. "
-                "They are left out, as are the events and samples of that time."
+                f"The recorder's clock has no time for {untimed:,} of "
+                f"{counted(len(attempts), 'attempt')}. They are left out, as are the events and "
+                "samples of that time."
             )
     write_nwb(replace(recording, file=_file(session, lost) | clock), path, progress)
     return lost

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from rich.progress import track
 
+from analysis.labels import counted
 from hardware.board.limits import LIMITS
 from hardware.errors import DeviceError
 from hardware.reward.config import LineConfig
@@ -170,7 +171,8 @@ def calibrate_valve(
 
 def _pulse(reward: LineConfig, outlet: RewardLine, row: Weighing) -> None:
     prompts.pause("Tare an empty cup and put it under the spout")
-    for _ in track(range(row.pulses), f"{row.pulses} pulses of {row.ms:g} ms", transient=True):
+    what = f"{counted(row.pulses, 'pulse')} of {row.ms:g} ms"
+    for _ in track(range(row.pulses), what, transient=True):
         outlet.pulse(row.ms)
         time.sleep(0 if reward.driver == "simulated" else _SETTLE_S)
 

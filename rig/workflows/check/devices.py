@@ -9,6 +9,7 @@ from statistics import median
 
 import numpy as np
 
+from analysis.labels import counted
 from analysis.saccades import burst_interval_s
 from hardware.board.driver import Board
 from hardware.clock import now
@@ -71,7 +72,7 @@ def tracker(config: GazeConfig, gaze: GazeInlet, seconds: float) -> Finding:
         f"an eye in {seen:.0%} of samples."
     )
     if config.bridged:
-        text += f" {lost[-1] - lost[0]:.0f} frames were lost."
+        text += f" It lost {counted(lost[-1] - lost[0], 'frame')}."
     if fault := fault or health.fault:
         if "frozen" in fault:
             remedy = "Restart its program or, if it holds values by design, set [gaze] may_repeat."

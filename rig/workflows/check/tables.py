@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from analysis.labels import counted
 from rig.config.protocol import Tasks
 from rig.engine.schedule import Schedule
 from rig.engine.setup import Setup
@@ -49,8 +50,9 @@ def _check_counts(files: TaskFiles, name: str, block_trials: int) -> None:
         if row.frequency > max(_PLAUSIBLE_COUNT, block_trials):
             raise UserError(
                 f"{row.place}: a frequency of {row.frequency} would make the row come that many "
-                f"times, in a block of {block_trials} trials. If it is in Hz, rename the column, "
-                "as frequency_hz. If it is a count, give smaller ones in the same proportions."
+                f"times, in a block of {counted(block_trials, 'trial')}. If it is in Hz, rename "
+                "the column, as frequency_hz. If it is a count, give smaller ones in the same "
+                "proportions."
             )
 
 

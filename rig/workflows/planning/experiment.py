@@ -12,6 +12,7 @@ import pandas as pd
 from analysis.arrays import Floats
 from analysis.errors import InputError
 from analysis.fitting.inputs import compile_for
+from analysis.labels import counted
 from analysis.models import MODELS, Model, resolve, resolve_one
 from analysis.models.history import encode
 from analysis.parallel import map_work
@@ -89,8 +90,9 @@ class Design:
             before, changed = self.means(group) | group.parameters, group.after_surgery
             after = f"; after surgery, {_listed(changed)}" if changed else ""
             yield (
-                f"Group {group.name}: {group.animals} animals, up to {self.sessions(group)} "
-                f"sessions each; {_listed(self._acting(before))}{after}. "
+                f"Group {group.name}: {counted(group.animals, 'animal')}, up to "
+                f"{counted(self.sessions(group), 'session')} each; "
+                f"{_listed(self._acting(before))}{after}. "
                 f"SD between animals: {_listed(self.spread(group)) or 0}."
             )
         if departures := self.setup.departures:
@@ -269,7 +271,8 @@ def run(
 
     def work(todo: list[Job], purpose: str = "") -> list[AnimalRun]:
         sessions = sum(each.animal.sessions for each in todo)
-        say(f"Simulating {len(todo)} animals{purpose}, for up to {sessions:,} sessions in all.")
+        animals, most = counted(len(todo), "animal"), counted(sessions, "session")
+        say(f"Simulating {animals}{purpose}, for up to {most} in all.")
         return simulate(simulate_animal, todo, expected_s=sessions * plan.session_s)
 
     groups = plan.cohort.groups

@@ -128,7 +128,7 @@ def test_impossible_counts_and_deep_nesting_are_refused(saved, value, message):
 
 def test_damage_before_later_trials_is_not_taken_for_the_end(saved):
     trials = [TRIALS[0], trial(2, {"x": Raw("double", (1, 10**6))}), TRIALS[2]]
-    with pytest.raises(InputError, match="after 1 whole trials"):
+    with pytest.raises(InputError, match="after 1 whole trial,"):
         read_record(saved(bhv2(trials, indexed=False, closed=False)))
 
 

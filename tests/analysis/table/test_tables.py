@@ -95,7 +95,7 @@ def test_outcome_codings_are_read_and_reported(read, good, bad, outcome):
     trials = read(f"choice;outcome\na;{good}\nb;{bad}\n;\nb;\n")
     assert trials[["rewarded", "outcome"]].to_numpy().tolist() == [[1, "reward"], [0, outcome]]
     assert "as reward" in notes(trials)
-    assert "1 rows left out" in notes(trials)
+    assert "1 row left out" in notes(trials)
 
 
 @pytest.mark.parametrize(

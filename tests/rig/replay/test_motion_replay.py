@@ -22,7 +22,7 @@ def test_the_operators_mouse_and_keys_replay(tmp_path):
     virtual(tmp_path / "data", file, script=script, block_trials=1, blocks=1)
     folder = only_session(tmp_path / "data")
     assert "exactly" in replay(folder)
-    assert [*what_if(folder, {})] == ["0 of 1 attempts would have been decided otherwise."]
+    assert [*what_if(folder, {})] == ["0 of 1 attempt would have been decided otherwise."]
     assert "-> never_met" in next(what_if(folder, {"acquire_s": 0.45}))
 
 

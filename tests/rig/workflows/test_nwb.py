@@ -267,7 +267,7 @@ def test_every_time_and_no_duration_moves_to_a_recorders_clock(lever, tmp_path):
     recording = write_open_ephys(tmp_path / "ephys", {2: clock(pulses[pulses < cut_s])})
     assert "--recording" in attempt("export", folder, "--nwb", tmp_path / "a.nwb", "--line=2").error
     said = succeed("export", folder, "--nwb", tmp_path / "a.nwb", "--recording", recording)
-    assert "3 of " in said and "no time on the recorder's clock" in said
+    assert "recorder's clock has no time for 3 of " in said
     with exported(folder, tmp_path) as before, inspected(tmp_path / "a.nwb") as after:
         assert set(before.events) == set(after.events)
         pairs = [(each, after.events[name], "timestamp") for name, each in before.events.items()]
