@@ -2,12 +2,13 @@
 
 import json
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from hardware.errors import DeviceError
 from rig import events as ev
-from rig.config.files import suggest
+from rig.config.files import protocol_called, suggest
 from rig.config.protocol import Protocol, Tasks, load_protocol
 from rig.config.rigfile import RigFile
 from rig.engine.setup import Setup
@@ -15,7 +16,7 @@ from rig.errors import UserError
 from rig.session import journal, log
 from rig.session.folder import read_setup
 from rig.subjects import registry
-from rig.subjects.history import read_history
+from rig.subjects.history import History, read_history
 from rig.subjects.registry import Subject
 from rig.task.files import TaskFiles
 from rig.task.settings import REWARD_SIZES, overlay
@@ -26,6 +27,8 @@ def keep(
     subject: Subject, name: str, values: Mapping[str, Any], rig: RigFile, *, clear: bool = False
 ) -> str:
     """Record more settings, if they would run on this rig. Returns a line on what is kept."""
+    history = read_history(subject)
+    name = last_file(history, name) or name
     protocol, _ = load_protocol(name)
     known = _keys(protocol)
     if key := next((key for key in values if key not in known), None):
@@ -36,12 +39,22 @@ def keep(
         files = TaskFiles(protocol.folder)
         try:
             for stage in (each for each in edited.stages if each not in protocol.stages):
-                setup = next_setup(edited, tasks, rig, read_history(subject), files, seed=1)
+                setup = next_setup(edited, tasks, rig, history, files, seed=1)
                 rehearsed(setup.model_copy(update={"stage": stage.name}), tasks, files)
         except (UserError, DeviceError) as error:
             raise UserError(f"Nothing was kept, since rig {rig.name} refuses it. {error}") from None
         subject.record("keep", protocol=protocol.name, settings=settings)
     return _kept_line(subject, protocol.name)
+
+
+def last_file(history: History, name: str | None = None) -> str:
+    """The file of the animal's last protocol, or its last with this name. Empty if unknown."""
+    sessions = history.sessions if name is None else history.of(name)
+    if sessions and (folder := history.folder(sessions[-1])):
+        with suppress(UserError):  # a damaged session must not keep the animal from working
+            last = read_setup(folder).protocol
+            return str(protocol_called(last.name, last.folder.glob("*.toml")) or "")
+    return ""
 
 
 def load(
@@ -72,7 +85,7 @@ def offer(folder: Path, ask: Callable[[str], bool]) -> None:
         subject.record("keep", protocol=protocol.name, settings=settings)
         print(_kept_line(subject, protocol.name))
     else:
-        command = subject.command_line("keep", "PROTOCOL KEY=VALUE")
+        command = subject.command_line("keep", f"{protocol.name} KEY=VALUE")
         print(f"They are not kept. To keep any of them:\n  {command}")
 
 

@@ -8,10 +8,8 @@ from typing import Any
 from hardware.reward.dosing import dosing
 from hardware.wiring import section_of
 from rig.config.calibrations import POOR_DEG, Calibration
-from rig.config.files import protocol_called
 from rig.config.rigfile import RigFile
 from rig.errors import UserError
-from rig.session.folder import read_setup
 from rig.subjects.calibration_store import CalibrationStore, Kind
 from rig.subjects.history import read_history
 from rig.subjects.ledger import alerts, read_ledger
@@ -154,10 +152,7 @@ def welfare(subject: Subject) -> Finding:
 def next_session(rig: RigFile, subject: Subject, file: str | None) -> Finding:
     """Rehearse a protocol as `run` does, with the kept settings. By default it is its last."""
     history = read_history(subject)
-    if not file and history.sessions and (folder := history.folder(history.sessions[-1])):
-        last = read_setup(folder).protocol
-        file = str(protocol_called(last.name, last.folder.glob("*.toml")) or "")
-    if not file:
+    if not (file := file or keep_settings.last_file(history)):
         return Finding("not measured", "Name the animal's next one with --protocol.")
     protocol, tasks, _ = keep_settings.load(file, {}, rig, subject.id)
     files = TaskFiles(protocol.folder)

@@ -94,3 +94,27 @@ def test_run_applies_prints_and_reports_them_with_set_on_top(tmp_path):
     used = read_setup(report.parent).protocol.stages[0].settings
     assert (used["reward_ml"], used["interval_s"]) == (0.1, 1)
     assert "kept for this animal: reward_ml = 0.1." in report.read_text()
+
+
+@pytest.mark.parametrize("name", ["costa2016", "our-own"])
+def test_the_printed_command_keeps_a_value_in_the_labs_own_protocol(tmp_path, capsys, name):
+    file = tmp_path / "ours.toml"
+    head = f'name = "{name}"\ntask = "costa2016"\npointer = "gaze"\n'
+    file.write_text(f"{head}[settings]\nreward_ml = 0.1\nblock_trials = 80\nhold_max_s = 2\n")
+    script = [(2, Operator("set", "hold_min_s", 1.5))]  # too long for the bundled protocol
+    day = virtual(tmp_path, str(file), script=script, **SHORT)
+    keep_settings.offer(day, lambda question: False)
+    assert f"choicerig subject keep m {name} KEY=VALUE" in capsys.readouterr().out
+    said = succeed("subject", "keep", "m", name, "hold_min_s=1.5", "--data", tmp_path)
+    assert f"Kept for m in {name}: hold_min_s = 1.5" in said
+
+
+def test_a_damaged_last_session_stops_neither_keeping_nor_the_check(tmp_path):
+    file = virtual(tmp_path, "costa2016", time_limit_min=0.1) / "session.json"
+    whole = file.read_bytes()
+    file.write_text("{")
+    where = ("--rig", "virtual", "--data", tmp_path)
+    said = succeed("check", "--subject", "m", "--seconds", 0.5, *where)
+    assert "is damaged" in said and "with --protocol" in said
+    assert "Kept" in succeed("subject", "keep", "m", "costa2016", "reward_ml=0.1", *where)
+    file.write_bytes(whole)  # every session is replayed at the end of the run
