@@ -10,7 +10,7 @@ from rig.cli.options import Confirm, Rig, option
 from rig.errors import UserError
 
 _COLOURS = {"ok": "green", "warning": "yellow", "FAILED": "red"}
-_PART, _STATUS = 20, 14
+_PART, _STATUS = 22, 14
 _LINE = option("--line NAME", "The NAME of a rewards.NAME section. Left out, the default line.")
 _POINTS = option("--points N", "How many targets.", 9, min=5, max=9)
 _REACH = option(

@@ -13,7 +13,7 @@ from rig.events import Row
 from rig.session import disk, table
 from rig.session.summary import Summary
 from rig.subjects.history import History, in_spans
-from rig.subjects.ledger import Ledger, LedgerDay, day_of, describe, todays_line
+from rig.subjects.ledger import Ledger, LedgerDay, day_of, describe, rounded_up, todays_line
 from rig.subjects.registry import Subject
 
 _DETAILS = {
@@ -52,7 +52,8 @@ def statement(ledger: Ledger, days: int) -> Iterator[str]:
     for day in shown:
         had_ml = day.confirmed_ml, day.unknown_ml, day.by_hand_ml
         cells = [f"{ml:.2f}" if ml else "-" for ml in had_ml]
-        cells += ["?" if ml is None else f"{ml:.2f}" for ml in (day.minimum_ml, day.owed_ml)]
+        cells += ["?" if day.minimum_ml is None else f"{day.minimum_ml:.2f}"]
+        cells += ["?" if day.owed_ml is None else rounded_up(day.owed_ml)]
         weighed = day.weighed == day.when
         cells += [f"{day.weight_kg:g}", f"{day.loss_percent:.1f}"] if weighed else ["-", "-"]
         remarks = ", ".join([*day.rigs, *day_flags(day, ledger.today)])

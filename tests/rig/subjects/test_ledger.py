@@ -239,3 +239,12 @@ def test_the_veterinarians_file_keeps_text_as_text_and_replaces_only_a_ledger(mo
         "show", "--csv", monkey.subject.folder / "records.jsonl"
     )
     assert "Cannot write" in monkey.refusal("show", "--csv", tmp_path / "absent" / "vet.csv")
+
+
+def test_the_ledgers_row_owes_what_its_last_line_asks_for(tmp_path):
+    succeed("subject", "add", "M1", "--minimum-ml-per-kg", 20, "--data", tmp_path)
+    technician = Technician(tmp_path, "M1")
+    technician("weigh", 5)
+    technician("give", 10.007)
+    shown = technician("show")
+    assert "still owed: 90.00 mL" in shown and "100.00     90.00" in shown

@@ -16,6 +16,7 @@ from hardware.planemap import PlaneMap
 from hardware.ports import open_port
 from hardware.reward import open_reward
 from hardware.reward.dosing import SIMULATED_CURVES
+from rig.config.files import bundled
 from rig.config.protocol import load_protocol
 from rig.config.rigfile import load_rig
 from rig.errors import UserError
@@ -189,3 +190,13 @@ def test_a_disk_too_small_for_the_sessions_gaze_stops_it(booth, monkeypatch):
     assert "Free some space soon" in before_session(booth(), None)[0]
     with pytest.raises(UserError, match="Free some space"):
         before_session(booth(), OPEN)
+
+
+@pytest.mark.realtime
+def test_the_verdicts_stay_in_one_column_with_a_joystick(tmp_path):
+    rig = tmp_path / "stick.toml"
+    stick = '[inputs.x]\npin = "A8"\n[inputs.y]\npin = "A9"\n[joystick]\nx = "x"\ny = "y"\n'
+    rig.write_text(bundled("rig")["simulated"].read_text() + stick)
+    found, out, _ = check("--rig", rig, "--data", tmp_path, "--set", "screen.driver=simulated")
+    assert "joystick calibration" in found
+    assert len({len(start) for start in re.findall(r"(?m)^\S.*?  +", out)}) == 1
