@@ -31,9 +31,9 @@ def _low_and_high(text: str) -> tuple[float, float]:
     return float(low), float(high)
 
 
-def _parameter_values(flag: str, text: str) -> dict[str, float]:
+def _parameter_values(flag: str, texts: list[str] | None) -> dict[str, float]:
     """Read "k=v k=v", with spaces, commas or semicolons between. A k may be `alpha[low dose]`."""
-    words = re.findall(r"(?:\[[^]]*]|[^\s;])+", re.sub(r"\s*=\s*", "=", text))
+    words = re.findall(r"(?:\[[^]]*]|[^\s;])+", re.sub(r"\s*=\s*", "=", " ".join(texts or ())))
     pairs = [part for word in words for part in re.split(r",(?=\D|$)(?![^[]*])", word) if part]
     return read_pairs(pairs, f'{flag} "alpha=0.3 beta=5"', float)
 
@@ -61,7 +61,7 @@ def _model_settings(
     return _given(
         method=method,
         vary=read_pairs(vary, "--vary alpha=condition"),
-        fix=_parameter_values("--fix", " ".join(fix or ())),
+        fix=_parameter_values("--fix", fix),
         bounds=read_pairs(bound, "--bound beta=0,20", _low_and_high),
         priors=read_pairs(prior, '--prior "beta=gamma(2,3)"'),
         start_value=start,
@@ -69,14 +69,19 @@ def _model_settings(
     )
 
 
+def _joined_by(by: list[str] | None = _BY) -> str | None:
+    return ",".join(by) if by else None
+
+
 ModelSettings = Annotated[dict[str, Any], _model_settings]
+By = Annotated[str | None, _joined_by]
 
 
 @dataclass(frozen=True)
 class Search:
     """Which groups of trials are fitted, and with what effort."""
 
-    by: str | None = _BY
+    by: By
     cells: Literal["phases", "schedules"] | None = option(
         "--cells", "In place of --by: per session and schedule, by phase or whole."
     )
@@ -123,7 +128,7 @@ def fit(
     models: list[str] | None = option("--model NAME", f"{_MODELS} Default: FeedbackRL."),
     search: Search,
     settings: ModelSettings,
-    at: str | None = option('--at "k=v k=v"', "Score these parameters, and fit nothing."),
+    at: list[str] | None = option('--at "k=v k=v"', "Score these parameters, and fit nothing."),
     out: Path | None = _OUT,
     hierarchical: bool = _pooled("--hierarchical", "Sample subjects and groups together.", False),
     unit: Literal["subject", "session"] | None = _pooled(
@@ -238,16 +243,16 @@ def predict(
         "--model NAME", "A model or a Python file. Default: that of --fits, or FeedbackRL."
     ),
     fits: Path | None = option("--fits CSV", "From fit --out. Default: fit each subject now."),
-    at: str | None = option('--at "k=v k=v"', "Use these parameters."),
+    at: list[str] | None = option('--at "k=v k=v"', "Use these parameters."),
     out: Path | None = _OUT,
-    by: str | None = _BY,
+    by: By,
     settings: ModelSettings,
     jobs: int | None = _JOBS,
 ) -> None:
     """Write a model's values and prediction errors, with a row for each row of the source."""
     from analysis import fitting
     from analysis.fitting.prediction import read_fits
-    from analysis.models import resolve_one
+    from analysis.models import MODELS, resolve_one
     from analysis.table import every_source_row
 
     if at is not None:
@@ -256,6 +261,11 @@ def predict(
         raise UserError("--fits has its own groups, parameters and settings. Leave the others out.")
     fitted = read_fits(fits) if fits else None
     names = ["FeedbackRL"] if fitted is None else list(fitted["model"].unique())
+    if model is None and names[0] not in MODELS:
+        raise UserError(
+            f"{fits} has fits of {names[0]}, which comes from a model file. Give predict the same "
+            "--model that you gave fit, as in --model my_model.py."
+        )
     if model is None and len(names) > 1:
         raise UserError(f"{fits} has several models. Choose one, as in --model {names[0]}.")
     model = model or names[0]

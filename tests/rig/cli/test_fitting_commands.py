@@ -161,3 +161,20 @@ def test_compare_writes_a_page_on_which_the_planner_is_found_and_recovered(run, 
     )
     real, planner, coin = repeats["mean"]
     assert abs(planner - real) < 0.1 < real - coin and coin == pytest.approx(0.5, abs=0.03)
+
+
+def test_a_repeated_by_or_at_adds_to_the_first(run, session):
+    apart = ("--by", "subject", "--by", "block", "--at", "alpha=0.3", "--at", "beta=4")
+    together = ("--by", "subject,block", "--at", "alpha=0.3 beta=4")
+    for command in ("fit", "predict"):
+        start = (command, session, "--model", "RescorlaWagner")
+        assert run(*start, *apart) == run(*start, *together)
+
+
+def test_predict_asks_for_the_file_of_a_fitted_model_that_is_not_built_in(run, tmp_path):
+    trials, fits = tmp_path / "lab.csv", tmp_path / "fits.csv"
+    play_two_step({"alpha": 0.5, "beta": 10, "w": 0.9, "stick": 0}, 50).to_csv(trials, index=False)
+    for others in ((), ("--model", "Random")):
+        run("fit", trials, "--model", "two-step", *others, "--out", fits)
+        assert "the same --model that you gave fit" in run("predict", trials, "--fits", fits)
+    assert len(table(run("predict", trials, "--fits", fits, "--model", "two-step"))) == 50
