@@ -16,7 +16,6 @@ from analysis.describe.intervals import ESTIMATE, draw
 from analysis.models.history import ChoiceHistory, encode
 from analysis.pages import GREY, Content, LeftOut, quick_figure
 from analysis.psychometric import Z
-from analysis.table.decoding import WITHOUT_CHOICE
 
 _ROWS_PER_WEIGHT = 30  # With this many in a typical session, each session is fitted alone.
 _RIDGE = 0.1  # keeps weights finite where the past decides every choice: a prior with SD 3.2
@@ -24,7 +23,7 @@ _RIDGE = 0.1  # keeps weights finite where the past decides every choice: a prio
 
 def _history(trials: pd.DataFrame) -> tuple[ChoiceHistory, NDArray[np.bool_], tuple[str, str]]:
     """The history, which of its outcomes were good, and what the good and bad ones are called."""
-    if (trials["choice"] == WITHOUT_CHOICE).all():
+    if trials.empty:
         raise LeftOut("These trials have no choice. If a column holds it: --column choice=THEIRS")
     history = encode(trials)
     if not history.graded:

@@ -168,7 +168,7 @@ def encode(
     labels, label, place = offers(trials)
     places = [name for name in SIDES if name in trials]
     side = None
-    if places:
+    if len(places) == label.shape[1]:  # not where some trials only number their options
         side = np.tile([SIDES[name] for name in places], (len(trials), 1))
     elif "side" in trials and (label[:, 2:] < 0).all():
         chosen_side = trials["side"].map(SIDES).to_numpy(int)[:, None]

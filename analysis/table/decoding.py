@@ -101,8 +101,10 @@ def decode(
             return Decoded(rows[:0], notes, len(raw), why)
         rows = rows[~rows["training"]]
 
-    if not request.need_choices and rows.reindex(columns=["choice", "side"]).isna().all(axis=None):
-        rows = rows.drop(columns=option_columns(rows)).assign(choice=WITHOUT_CHOICE)
+    if not request.need_choices and (without := _of_a_task_without_choice(rows)).any():
+        choice = rows.get("choice", pd.Series(None, rows.index, "str"))
+        rows["choice"] = choice.mask(without, WITHOUT_CHOICE)
+        rows.loc[without, option_columns(rows)] = None
     elif "choice" not in rows and not option_columns(rows):
         rows["choice"] = rows["side"]
     notes += places.complete_the_pair(rows, request.columns)
@@ -129,6 +131,13 @@ def decode(
 def written_by_us(rows: pd.DataFrame) -> bool:
     """Whether a table is a session's, so that its names and results mean just what they say."""
     return {"attempt", "protocol"} <= set(rows.columns)
+
+
+def _of_a_task_without_choice(rows: pd.DataFrame) -> pd.Series:
+    """The rows of each protocol that never has a choice. A lab's own table is one protocol."""
+    unchosen = rows.reindex(columns=["choice", "side"]).isna().all(axis=1)
+    protocol = rows["protocol"] if written_by_us(rows) else pd.Series(0, rows.index)
+    return unchosen.groupby(protocol, dropna=False).transform("all")
 
 
 def _undo_resaving(rows: pd.DataFrame) -> None:

@@ -12,7 +12,7 @@ from pathlib import Path
 import pandas as pd
 
 from analysis.errors import InputError
-from analysis.table.cell_values import SOURCE
+from analysis.table.cell_values import ROW, SOURCE
 from analysis.table.decoding import Decoded, ReadOptions, StimulusRule, decode
 from analysis.table.editing import NotTrials
 from analysis.table.files import SUFFIXES, count_rows, read_tables
@@ -70,6 +70,17 @@ def read_trials(
     if not tables:
         raise InputError(f"No trials are recorded in {', '.join(map(str, given)) or 'no path'}.")
     return finish(tables, notes, request)
+
+
+def recorded_attempts(folder: Path) -> pd.DataFrame:
+    """The rows of every session in a folder, as text and just as they were recorded."""
+    notes: list[str] = []
+    rows = join_sessions([path for path in _sources(folder) if path.is_dir()], notes)
+    if rows is None:
+        raise InputError(f"{folder} holds no session with trials. Give sessions, or one file.")
+    rows = rows.drop(columns=[SOURCE, ROW])
+    rows.attrs["notes"] = notes
+    return rows
 
 
 def _decode_files(

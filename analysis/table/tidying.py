@@ -249,10 +249,13 @@ def _complete_options(
                 "with --stimuli named or --stimuli per-block."
             )
         rule = next(iter(rules), None)
-    if rule is None and columns and unnamed.any():
+    if rule is None and columns and unnamed.any() and request.need_choices:
+        remedy = (
+            "Keep one protocol with --only protocol=NAME" if written_by_us(rows) else "Fill them in"
+        )
         raise InputError(
             f"{row_of(rows, unnamed)}: the options on offer ({listing(columns)}) are not given, "
-            "though other rows name them. Fill them in, or say what a label means with "
+            f"though other rows name them. {remedy}, or say what a label means with "
             "--stimuli named or --stimuli per-block."
         )
     if unnamed.any():
@@ -262,7 +265,7 @@ def _complete_options(
             offered = stated_options(rows[unnamed], request.options, spellings)
         # Beside trials that name their options, or that offer just one, a pair needs names.
         if (columns or forced.any()) and not offered:
-            pairs = offers(rows[unnamed])
+            pairs = offers(rows[unnamed].drop(columns=columns))
             named = pd.DataFrame(np.array(pairs.labels)[pairs.offered], rows.index[unnamed])
             offered = {"option_1": named[0], "option_2": named[1]}
         for name, label in offered.items():

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 from analysis.labels import counted
 from rig.cli.options import argument, folder_or_animal, option, read_pair, read_pairs
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _reading = functools.partial(option, panel="Reading the trials")
-_VARIABLE = _reading("--variable NAME", "Which table to read, if a .mat file has several.")
+_VARIABLE = "--variable NAME", "Which table to read, if a .mat file has several."
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class TrialSource:
         "Let simulated and real trials mix. A simulated animal with a real ID is 'ID (simulated)'.",
         False,
     )
-    variable: str | None = _VARIABLE
+    variable: str | None = _reading(*_VARIABLE)
     rig: str | None = _reading("--rig RIG", "Look for animals' IDs in this rig's data folder.")
     data: Path | None = _reading("--data DIR", "Look for animals' IDs in this data folder.")
 
@@ -58,10 +58,13 @@ class TrialSource:
 
     def load(self, *, aborted: bool = False, need_choices: bool = True) -> "pd.DataFrame":
         """Read the trials, and tell the user how they were read."""
+        from analysis.table import read_trials
+
+        _recover(self.paths)
         only: dict[str, list[str]] = {}
         for name, value in (read_pair(each, "--only phase=test") for each in self.only or ()):
             only.setdefault(name, []).append(value)
-        return _read(
+        trials = read_trials(
             self.paths,
             columns=read_pairs(self.column, "--column choice=Response"),
             recode=_recodes(self.recode or ()),
@@ -75,26 +78,23 @@ class TrialSource:
             variable=self.variable,
             need_choices=need_choices,
         )
+        tell(*trials.attrs["notes"])
+        return trials
 
 
-def _read(paths: list[Path], **how: Any) -> "pd.DataFrame":
-    from analysis.table import read_trials
-
+def _recover(paths: list[Path]) -> None:
     if folders := [path for path in paths if path.is_dir()]:
         from rig.subjects.recovery import recover_all
 
         tell(*recover_all(folders))
-    trials = read_trials(paths, **how)
-    tell(*trials.attrs["notes"])
-    return trials
 
 
-def _recodes(texts: Sequence[str]) -> dict[str, dict[str, str]]:
+def _recodes(texts: Sequence[str]) -> dict[str, dict[object, object]]:
     def changes(text: str) -> list[list[str]]:
         pairs = (each.split("=", 1) for each in text.rstrip(",").split(","))
         return [[old.strip(), new.strip()] for old, new in pairs]
 
-    recode: dict[str, dict[str, str]] = {}
+    recode: dict[str, dict[object, object]] = {}
     for text in texts:
         name, pairs = read_pair(text, "--recode side:f=left,j=right", changes, separator=":")
         for old, new in pairs:
@@ -106,17 +106,16 @@ def _recodes(texts: Sequence[str]) -> dict[str, dict[str, str]]:
 def convert(
     file: Path = argument("FILE", "A .mat, .bhv2 or .nwb file, or a folder of sessions."),
     out: Path = option("--out CSV", "The table to write.", ...),
-    variable: str | None = _VARIABLE,
+    variable: str | None = option(*_VARIABLE),
 ) -> None:
     """Write the trials of a MATLAB, MonkeyLogic or NWB file, or of sessions, as one flat table."""
     from analysis.spreadsheet import write_csv
     from analysis.table.files import read_record
+    from analysis.table.reading import recorded_attempts
 
     check_csv(out, file)
-    if file.is_dir():
-        table = _read([file], training=True, aborted=True)
-    else:
-        table = read_record(file, variable)
-        tell(*table.attrs.get("notes", ()))
+    _recover([file])
+    table = recorded_attempts(file) if file.is_dir() else read_record(file, variable)
+    tell(*table.attrs.get("notes", ()))
     write_csv(table.convert_dtypes(), out)
     print(f"Wrote {counted(len(table), 'row')} to {out}.")
