@@ -1,4 +1,4 @@
-"""Kills across the bundled tasks, each followed by `resume`: 1,000 on virtual, 100 on simulated.
+"""Kills of each bundled task, each followed by `resume`: 91 on virtual, and 9 on simulated.
 
 To run a part, give the rig, the kills for each task, and optionally the tasks. If a check fails,
 the session is kept in the folder that is printed first.
@@ -15,7 +15,7 @@ from itertools import count
 from pathlib import Path
 
 from hardware import lsl
-from tests.helpers.bundled_tasks import SHORTENED
+from tests.helpers.bundled_tasks import EVERY_TASK
 from tests.helpers.kills import kill_and_resume
 from tests.helpers.virtual_kills import kill_and_compare
 
@@ -34,7 +34,7 @@ def on_simulated(data, name, kills):
 
 def run(data, rig, kills, *names):
     total, kill = Counter(), {"virtual": on_virtual, "simulated": on_simulated}[rig]
-    for name in names or [*SHORTENED, *["costa2016"] * (rig == "simulated")]:
+    for name in names or EVERY_TASK:
         with Path(os.devnull).open("w") as nowhere, redirect_stdout(nowhere):
             found = kill(data / rig / name, name, int(kills))
         print(f"{name}: {dict(found)}", flush=True)

@@ -36,15 +36,30 @@ _OWN = {
     "passive-viewing": {"pictures": 3, "slides": 4, "view_s": 0.8, "pay_every_s": 0.4},
     "hand-mapping": {"map_s": 1.0, "pay_every_s": 0.5},
 }
-SHORTENED = {
-    name: {"block_trials": 8, "interval_s": 0.4, "models": []} | own for name, own in _OWN.items()
+_ANY = {"block_trials": 8, "interval_s": 0.4, "models": []}
+SHORTENED = {name: _ANY | own for name, own in _OWN.items()}
+_PAPERS = {
+    "costa2016": _CHOICE | {"reversal_min": 3, "reversal_max": 6},
+    "clarke2014": {"blocks": 1, "block_trials": 40, "reward_s": 0.2, "noise_s": 0.1},
 }
+_TRAINING = {"free_reward": {}, "central_target": _HOLDS, "one_target": _CHOICE}
+EVERY_TASK = (*SHORTENED, *_PAPERS, *_TRAINING)
 PAID_BY_THE_DROP = ("passive-viewing", "hand-mapping")
 _CARRIED = {
     "motion-dots": ("next_coherence", "coherence"),
     "change-detection": ("next_turn_deg", "staircase_deg"),
     "tokens": ("tokens", "tokens_before"),
 }
+
+
+def shortened(name, folder):
+    """A protocol and edits for any bundled task. A training stage's is written in `folder`."""
+    if name not in _TRAINING:
+        return name, _ANY | (_OWN | _PAPERS)[name]
+    folder.mkdir(parents=True, exist_ok=True)
+    protocol = folder / "stage.toml"
+    protocol.write_text(f'name = "stage"\ntask = "{name}"\npointer = "gaze"\n')
+    return protocol, _ANY | {"reward_ml": 0.085} | _TRAINING[name]
 
 
 def played(name, **edits):

@@ -6,7 +6,7 @@ from random import Random
 import psutil
 
 from rig.replay.exact import replay
-from tests.helpers.bundled_tasks import SHORTENED, check_whole
+from tests.helpers.bundled_tasks import check_whole, shortened
 from tests.helpers.sessions import (
     BRISK,
     NO_WINDOW,
@@ -29,8 +29,9 @@ SCHEDULE = ["block", "trial", "left", "right", "p_left", "p_right", "reversal_tr
 def kill_and_resume(data, kills, seed, name="costa2016"):
     """Returns what happened. Every other kill comes just after an outcome, the worst moment."""
     random = Random(seed)
-    edits = SHORTENED.get(name, BRISK) | {"blocks": 1000, "rig.reward.max_ml_per_minute": 20}
-    arguments = run_arguments(data / "killed", edits | NO_WINDOW | {"rig.gaze.rate_hz": 250}, name)
+    protocol, edits = (name, BRISK) if name == "costa2016" else shortened(name, data)
+    rig = NO_WINDOW | {"rig.reward.max_ml_per_minute": 20, "rig.gaze.rate_hz": 250}
+    arguments = run_arguments(data / "killed", {"blocks": 1000} | edits | rig, str(protocol))
     for number in range(kills):
         with running(arguments) as session:
             folder = wait_for_events(data / "killed", "resumed", number)

@@ -21,7 +21,7 @@ from rig.session.summary import summarise
 from rig.subjects.history import read_history
 from rig.subjects.registry import Subject
 from rig.workflows import launch
-from tests.helpers.bundled_tasks import SHORTENED, check_whole, completed_rows
+from tests.helpers.bundled_tasks import SHORTENED, check_whole, completed_rows, shortened
 from tests.helpers.sessions import events, only_session, virtual
 
 _RIG = {"gaze.rate_hz": 120, "reward.max_ml_per_minute": 30}
@@ -35,12 +35,13 @@ def kill_and_compare(data, name, blocks, seed, *, timed=False, most_writes=150):
     Half of them wait for a write that orders a reward, the worst moment.
     """
     random = Random(f"{name}/{seed}")
-    edits = SHORTENED[name] | {"blocks": blocks, "seed": seed, "rig": _RIG}
-    planned = completed_rows(virtual(data / "undisturbed", name, **edits))
+    protocol, edits = shortened(name, data)
+    edits = {"blocks": blocks, "seed": seed, "rig": _RIG} | edits
+    planned = completed_rows(virtual(data / "undisturbed", protocol, **edits))
 
     def run():
         started = list((data / "killed").glob("*/*/0*/session.json"))
-        launch.resume(started[0].parent) if started else virtual(data / "killed", name, **edits)
+        launch.resume(started[0].parent) if started else virtual(data / "killed", protocol, **edits)
 
     kills = 0
     while _killed(run, random.randint(2, most_writes), random.randrange(3 if timed else 2), random):
