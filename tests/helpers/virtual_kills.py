@@ -53,6 +53,12 @@ def kill_and_compare(data, name, blocks, seed, *, timed=False, most_writes=150):
     check_whole(folder, name)
     done = completed_rows(folder)
     for ours, theirs in zip(done, planned, strict=True):
+        if ours.get("stimulator_pulse_status") == "unknown":  # the kill came before the report
+            assert theirs["stimulator_pulse_status"] == "done"
+            theirs = theirs | {
+                "stimulator_pulse_status": "unknown",
+                "stimulator_pulses_fired": None,
+            }
         assert _decided(ours) == _decided(theirs), (ours, theirs)
         assert ours["reward_ml"] == theirs["reward_ml"] or name == "tokens"
     if name == "tokens":  # drops that a kill left owing come with the next trial
