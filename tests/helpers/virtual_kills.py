@@ -11,13 +11,14 @@ import signal
 import sys
 import traceback
 from contextlib import redirect_stdout
-from itertools import count
+from itertools import count, takewhile
 from pathlib import Path
 from random import Random
 
 from rig.replay.exact import replay
 from rig.session import recorder
 from rig.session.summary import summarise
+from rig.session.table import read_rows
 from rig.subjects.history import read_history
 from rig.subjects.registry import Subject
 from rig.workflows import launch
@@ -26,6 +27,8 @@ from tests.helpers.sessions import events, only_session, virtual
 
 _RIG = {"gaze.rate_hz": 120, "reward.max_ml_per_minute": 30}
 _OF_THE_ATTEMPT = ("attempt", "cues_seen_before", "reward_status", "reward_ml")
+_REORDERED = ("saccade-adaptation",)
+"""Tasks in which an abort changes the order of the trials, and a kill can bring one."""
 _MEASURED = ("_s", "_ms", "_x_deg", "_y_deg")
 
 
@@ -37,7 +40,8 @@ def kill_and_compare(data, name, blocks, seed, *, timed=False, most_writes=150):
     random = Random(f"{name}/{seed}")
     protocol, edits = shortened(name, data)
     edits = {"blocks": blocks, "seed": seed, "rig": _RIG} | edits
-    planned = completed_rows(virtual(data / "undisturbed", protocol, **edits))
+    undisturbed = virtual(data / "undisturbed", protocol, **edits)
+    planned = completed_rows(undisturbed)
 
     def run():
         started = list((data / "killed").glob("*/*/0*/session.json"))
@@ -52,13 +56,16 @@ def kill_and_compare(data, name, blocks, seed, *, timed=False, most_writes=150):
     folder = only_session(data / "killed")
     check_whole(folder, name)
     done = completed_rows(folder)
-    for ours, theirs in zip(done, planned, strict=True):
+    comparable = _until_aborts_differ(folder, undisturbed) if name in _REORDERED else None
+    for ours, theirs in list(zip(done, planned, strict=True))[:comparable]:
         if ours.get("stimulator_pulse_status") == "unknown":  # the kill came before the report
             assert theirs["stimulator_pulse_status"] == "done"
             theirs = theirs | {
                 "stimulator_pulse_status": "unknown",
                 "stimulator_pulses_fired": None,
             }
+        if name == "hand-mapping":  # its pay follows the eye, which a kill moves
+            theirs = theirs | {key: ours[key] for key in ("drops", "outcome", "reward_ml")}
         assert _decided(ours) == _decided(theirs), (ours, theirs)
         assert ours["reward_ml"] == theirs["reward_ml"] or name == "tokens"
     if name == "tokens":  # drops that a kill left owing come with the next trial
@@ -68,6 +75,19 @@ def kill_and_compare(data, name, blocks, seed, *, timed=False, most_writes=150):
     unknown = sum(each["status"] == "unknown" for each in events(folder, "delivery"))
     orders = len(events(folder, "reward"))
     return {"kills": kills, "trials": len(done), "rewards": orders, "unknown": unknown}
+
+
+def _until_aborts_differ(*folders):
+    """How many trials were completed before the animal aborted in only one of two sessions.
+
+    A kill moves its eye, so it may then abort where it otherwise would not.
+    """
+    results = (
+        [row["result"] for row in read_rows(each) if row["result"] != "rig_fault"]
+        for each in folders
+    )
+    alike = takewhile(lambda pair: pair[0] == pair[1], zip(*results, strict=False))
+    return sum(ours == "completed" for ours, _ in alike)
 
 
 def _decided(row):
