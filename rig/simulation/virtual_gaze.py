@@ -12,6 +12,7 @@ from hardware.gaze.stamps import OwnClock, SharedClock
 from rig import events as ev
 from rig.config.rigfile import RigFile
 from rig.engine.engine import Engine
+from rig.engine.gaze_rules import REST_S
 from rig.session.recorder import Recorder
 from rig.simulation.animal import Animal
 from rig.simulation.eye import pupil_mm
@@ -56,6 +57,8 @@ class VirtualGaze:
                 animal.advance(t)
             # Samples that are made for after a decision go to waste.
             likely_end_s = max(engine.judge.horizon_s, t) + 2 / rate_hz
+            if t < animal.eye.lands_s:
+                likely_end_s = min(likely_end_s, animal.eye.lands_s + 2 * REST_S)
             count = min(_MOST_AT_ONCE, (min(until_s, animal.next_s, likely_end_s) - t) * rate_hz)
             decided = self._hand_over(max(1, ceil(count - 1e-6)), engine)
         self.now = (self._frame - 1) / rate_hz
