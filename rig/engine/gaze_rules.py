@@ -118,11 +118,10 @@ class _Visit:
             return None
         recent = places[-3 * third :]
         if t < self.time_s + PASSING_S:
-            first, middle, last = (
-                _median_place(recent[i : i + third]) for i in (0, third, 2 * third)
-            )
-            if max(dist(first, middle), dist(middle, last)) > self._reach_deg:
-                return None
+            middle = _median_place(recent[third:-third])
+            for others in (recent[:third], recent[-third:]):
+                if dist(_median_place(others), middle) > self._reach_deg:
+                    return None
         place = _median_place(recent)
         return place if self.target.contains(*place) else None
 

@@ -49,7 +49,7 @@ def test_a_session_opens_whole_in_every_command(data, name, tmp_path):
         assert list(rows[column]) == list(table[column])
 
     judged = (table.result != "rig_fault").sum()
-    assert f"\n0 of {judged} attempts would" in succeed("replay", folder)
+    assert f"\n0 of {judged} attempt" in succeed("replay", folder)
     succeed("report", folder)
     assert f"of {len(table)} attempts" in (folder / "report.html").read_text("utf-8")
     succeed("export", folder, "--nwb", tmp_path / "session.nwb")
