@@ -83,6 +83,7 @@ class RemoteDisplay(Display):
     ) -> None:
         self._outbox: SimpleQueue[bytes | None] = SimpleQueue()
         self._posting, self._posted = threading.Lock(), 0
+        self._scratch_pipe = multiprocessing.Pipe(duplex=False)
         self._closed = False
         self._emit: Emit | None = None
         self._failure: Link | None = None
@@ -136,7 +137,10 @@ class RemoteDisplay(Display):
         self._post(("show", scene_id, _encode(scene), now()))
 
     def warm_up(self, scene: Scene) -> None:
-        pickle.dumps(("show", 0, _encode(scene), now()))
+        reader, writer = self._scratch_pipe
+        with self._posting, suppress(OSError):
+            writer.send_bytes(pickle.dumps(("warm", 0, _encode(scene), now())))
+            reader.recv_bytes()
 
     def point(self, kind: str, x_deg: float, y_deg: float) -> None:
         self._shared.write(kind, x_deg, y_deg)

@@ -377,8 +377,9 @@ class Attempt:
         """Wait until the clock reaches `time_s`. A broken guard ends the attempt."""
         self._abort_if_failed()
         leave_s = self.time_s - early_s
-        if self._guards or not self.finished:
+        if self._guards or (leave_s > self._clock.now and not self.finished):
             await self._race(self._open_guards(), inf if to_flip else self.time_s, leave_s)
+        self._guard_until_flip = None
         await self._world.wait(leave_s)  # after the outcome, only a stop cuts this short
         self._send_orders()
 

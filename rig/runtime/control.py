@@ -37,6 +37,7 @@ _COARSE_S = 0.02
 _FINE_S = 0.002
 _WARM_S = 0.003
 """How long before a hold ends the path to its reward is warmed, if that is over a sample."""
+_WARM_PASSES = 3
 _STALL_S = 0.1
 """The timer wakes several times in this long, unless the controller is held up."""
 _StampedByDevice = Flip | SlideOnset | SlideDropped | Touch | Reading | Onset | PulseEnd
@@ -63,7 +64,8 @@ class Control:
         self._files = files
         self._loader = FileLoader(files, setup.rig, devices, self.feed)
         self._gaze_file = recorder.files.get(GAZE.name)
-        self._warm_s = max(_WARM_S, 1.2 / devices.gaze.rate_hz) if devices.gaze else 0.0
+        self._sample_s = 1 / devices.gaze.rate_hz if devices.gaze else 0.0
+        self._warm_s = max(_WARM_S, 1.2 * self._sample_s)
         self._awake_s = inf
         """When the lock was last taken. A long gap since then is a stall."""
         self._window_map = value(setup.calibrations.touch)
@@ -153,9 +155,13 @@ class Control:
                 judge = self._engine.judge
                 if position := judge.position(GAZE.name):
                     self.devices.display.point(GAZE.name, *position)
-                crosses = judge.about_to_cross
-                if crosses or t < judge.horizon_s < t + self._warm_s:
-                    self._warm_up("crosses" if crosses else "on")
+                if judge.about_to_cross:  # it has one sample's notice, where a hold has several
+                    for _ in range(_WARM_PASSES):
+                        if self.time_s < at + 0.7 * self._sample_s:
+                            self._warm_up("crosses")
+                    return True
+                if t < judge.horizon_s < t + self._warm_s:
+                    self._warm_up("on")
                     return True
             except Exception as error:
                 self._fail(error)
