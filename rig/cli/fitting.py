@@ -78,7 +78,7 @@ By = Annotated[str | None, _joined_by]
 
 
 @dataclass(frozen=True)
-class Search:
+class SearchOptions:
     """Which groups of trials are fitted, and with what effort."""
 
     by: By
@@ -126,7 +126,7 @@ def fit(
     source: TrialSource,
     *,
     models: list[str] | None = option("--model NAME", f"{_MODELS} Default: FeedbackRL."),
-    search: Search,
+    search: SearchOptions,
     settings: ModelSettings,
     at: list[str] | None = option('--at "k=v k=v"', "Score these parameters, and fit nothing."),
     out: Path | None = _OUT,
@@ -201,7 +201,7 @@ def compare(
     source: TrialSource,
     *,
     models: list[str] | None = option("--model NAME", f"{_MODELS} Default: all."),
-    search: Search,
+    search: SearchOptions,
     settings: ModelSettings,
     folds: int | None = option(
         "--folds K", "Add each model's log-likelihood on held-out sessions."

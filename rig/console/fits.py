@@ -11,7 +11,7 @@ from PyQt6.QtCore import Qt
 from analysis.labels import counted
 from rig.console import theme
 from rig.console.plots import Plot
-from rig.console.widgets import Bars, Card, Label, Panel, Scroller, grid, hbox, vbox
+from rig.console.widgets import Bars, Card, Label, Scroller, StyledFrame, grid, hbox, vbox
 from rig.engine.setup import Setup
 from rig.live_fits import NAME
 from rig.session.progress import read_fit_rows
@@ -70,7 +70,7 @@ class FitsPanel(Card):
         key = Label("BIC above the best (click to plot)", "muted", shrinks=True)
         self._plots, self._flags = Scroller(), Label(wraps=True)
         right = vbox((self._plots, 1), self._flags)
-        self._results = Panel(hbox(vbox(key, (self.ranking, 1)), (right, 1)))
+        self._results = StyledFrame(hbox(vbox(key, (self.ranking, 1)), (right, 1)))
         super().__init__("Fits", self._results)
 
     def read(self) -> bool:
@@ -118,10 +118,10 @@ class FitsPanel(Card):
         self._flags.put(last.flags, theme.AMBER)
         self._flags.setVisible(bool(last.flags))
         plots = (_parameter(name, course, ticks) for name in sorted(last.parameters))
-        self._plots.setWidget(Panel(grid(plots, across=5), "rows"))
+        self._plots.setWidget(StyledFrame(grid(plots, across=5), "rows"))
 
 
-def _parameter(name: str, course: Sequence[BlockFit], ticks: Sequence[str]) -> Panel:
+def _parameter(name: str, course: Sequence[BlockFit], ticks: Sequence[str]) -> StyledFrame:
     table = np.array([fit.parameters.get(name, [nan] * 3) for fit in course])
     value, low, high = table[-1]
     interval = f"{low:.2f} to {high:.2f}" if low <= high else "no interval"
@@ -137,4 +137,4 @@ def _parameter(name: str, course: Sequence[BlockFit], ticks: Sequence[str]) -> P
     plot.set_axis("left", bottom, top)
     plot.setXRange(-0.5, len(x) - 0.5, padding=0)
     plot.getAxis("bottom").setTicks([list(enumerate(ticks))[:: -ceil(len(x) / 5)]])
-    return Panel(vbox(title, (plot, 1), gap=0))
+    return StyledFrame(vbox(title, (plot, 1), gap=0))

@@ -12,7 +12,7 @@ from PyQt6.QtGui import QResizeEvent, QTextCursor
 from hardware.errors import DeviceError
 from rig.console import theme
 from rig.console.state import LOG_LINES, ConsoleState
-from rig.console.widgets import Panel, TextBox, Tile, hbox
+from rig.console.widgets import StyledFrame, TextBox, Tile, hbox
 from rig.session.measures import as_clock
 from rig.session.progress import success
 from rig.session.summary import Summary
@@ -23,7 +23,7 @@ from rig.subjects.session_log import SessionLog
 _REREAD_S = 10.0
 
 
-class Figures(Panel):
+class Figures(StyledFrame):
     """What an operator wants at a glance."""
 
     def __init__(self, folder: Path) -> None:

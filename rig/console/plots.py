@@ -15,7 +15,7 @@ from PyQt6.QtWidgets import QSizePolicy
 
 from rig.console import theme
 from rig.console.tally import SMOOTHING_TRIALS, Tally
-from rig.console.widgets import Bars, Card, Label, Panel, button, hbox
+from rig.console.widgets import Bars, Card, Label, StyledFrame, button, hbox
 from rig.events import Cell
 from rig.session.measures import MAX_LEVELS, by_column, is_number, result_name, score
 
@@ -209,7 +209,7 @@ class MeasuresPanel(Card):
         self.points[number].setData(x, y, pen=theme.BLUE if joined else None)
 
 
-class BehaviourPanel(Panel):
+class BehaviourPanel(StyledFrame):
     """Aborts by kind, side bias and reaction times, in a row."""
 
     def __init__(self) -> None:

@@ -9,7 +9,7 @@ from PyQt6.QtWidgets import QLineEdit, QWidget
 from rig.console import theme
 from rig.console.settings import as_typed, as_value, hints
 from rig.console.state import ConsoleState
-from rig.console.widgets import Card, Label, Panel, Scroller, button, grid
+from rig.console.widgets import Card, Label, Scroller, StyledFrame, button, grid
 from rig.engine.commands import edits_of
 from rig.engine.inputs import Operator
 from rig.task import FixationSettings, TaskSettings
@@ -47,7 +47,7 @@ class SettingsPanel(Card):
         rows = grid(cells, across=3)
         rows.setColumnStretch(2, 1)
         rows.setRowStretch(len(self.boxes), 1)
-        self._scroll.setWidget(Panel(rows, "rows", (0, 4, 8, 4)))
+        self._scroll.setWidget(StyledFrame(rows, "rows", (0, 4, 8, 4)))
         self._stage = self._state.stage
         self.drop()
 

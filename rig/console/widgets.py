@@ -96,7 +96,7 @@ class Scroller(QtWidgets.QScrollArea):
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
 
 
-class Panel(QtWidgets.QFrame):
+class StyledFrame(QtWidgets.QFrame):
     """A layout as a widget. Its margins are left, top, right and bottom."""
 
     def __init__(self, layout: QLayout, style: str = "", margins: Sequence[int] = (0,) * 4) -> None:
@@ -106,7 +106,7 @@ class Panel(QtWidgets.QFrame):
         layout.setContentsMargins(*margins)
 
 
-class Card(Panel):
+class Card(StyledFrame):
     """Something under a heading, which has `tools` beside it. What is `below` does not stretch."""
 
     def __init__(
@@ -130,7 +130,7 @@ class Tile(Card):
         self._remark.setText(remark)
 
 
-class Banner(Panel):
+class Banner(StyledFrame):
     """Lines across the window, which take no room while there are none."""
 
     def __init__(self, style: str, *answers: QWidget) -> None:

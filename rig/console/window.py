@@ -27,7 +27,7 @@ from rig.console.screen_state import TRAIL_S
 from rig.console.settings_panel import SettingsPanel
 from rig.console.state import ConsoleState, Line
 from rig.console.tail import decode_shown, latest_levels, read_paths
-from rig.console.widgets import Banner, Card, Label, Panel, Scroller, button, grid, hbox, vbox
+from rig.console.widgets import Banner, Card, Label, Scroller, StyledFrame, button, grid, hbox, vbox
 from rig.engine.inputs import FromOperator, Operator
 from rig.engine.setup import Setup
 from rig.keys import KEYS, TWICE, SecondPress
@@ -153,14 +153,14 @@ class Window(KeyedWindow):
         self.status.setObjectName("title")
         return card
 
-    def _plots_page(self, setup: Setup) -> Panel:
+    def _plots_page(self, setup: Setup) -> StyledFrame:
         self.curve = ChoiceCurve()
         self.measures = MeasuresPanel(self.state.tally, setup.protocol.plot_by)
         self.habits = BehaviourPanel()
         self.fits = FitsPanel(self._folder, setup)
         self.fits.top.add(*self._buttons({"h": "Hide fits"}, "small"))
         panels = vbox((self.curve, 5), (self.measures, 5), (self.habits, 4), (self.fits, 6))
-        page = Panel(panels, "page")
+        page = StyledFrame(panels, "page")
         page.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         for panel in (self.curve, self.measures, self.fits):
             panel.setMinimumHeight(168)  # a small window scrolls the plots, and does not crush them

@@ -60,7 +60,7 @@ class EndlessBranch(AttemptEnded):
 
 
 @dataclass
-class Search:
+class BranchOptions:
     """What holds for all the branches of a trial, which add what they use to `needs`."""
 
     setup: Setup
@@ -82,7 +82,7 @@ class ScriptedWorld:
 
     half_frame_s = pulse_slack_s = 0.0
 
-    def __init__(self, search: Search, script: Sequence[int]) -> None:
+    def __init__(self, search: BranchOptions, script: Sequence[int]) -> None:
         self._search, self._needs, self._script = search, search.needs, script
         self.clock = Clock()
         self.faults = Faults(self.clock)

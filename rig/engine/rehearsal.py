@@ -13,7 +13,7 @@ from rig import events as ev
 from rig.engine import branches, limits, rows
 from rig.engine.attempt import Attempt, Trial
 from rig.engine.block import Block
-from rig.engine.branches import EndlessBranch, ScriptedWorld, Search, TaskRequirements
+from rig.engine.branches import BranchOptions, EndlessBranch, ScriptedWorld, TaskRequirements
 from rig.engine.pulses import PulseRefused
 from rig.engine.setup import Setup
 from rig.errors import UserError
@@ -32,7 +32,7 @@ _LONGEST_TRIAL_STEPS = 40_000
 
 
 @dataclass
-class BranchWalker(Search):
+class BranchWalker(BranchOptions):
     """Runs a trial along its branches."""
 
     endless: EndlessBranch | None = None

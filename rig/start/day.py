@@ -10,10 +10,10 @@ from PyQt6.QtGui import QDesktopServices
 from PyQt6.QtWidgets import QLayout, QLineEdit, QWidget
 
 from rig.config.files import protocol_called
-from rig.console.widgets import Card, Label, Panel, button, hbox, vbox
+from rig.console.widgets import Card, Label, StyledFrame, button, hbox, vbox
 from rig.start.command import RunningCommand
 from rig.start.lab import AnimalToday, Lab
-from rig.start.panes import RECORDS, Choice, Fields, Findings, Form, Runner, Then, on_success
+from rig.start.panes import RECORDS, Dropdown, Fields, Findings, Form, Runner, Then, on_success
 from rig.subjects.registry import wall_clock
 
 _SIGNED = ("weigh", "give", "correct")
@@ -47,7 +47,7 @@ def _open_page(page: Path) -> Then:
     return on_success(partial(QDesktopServices.openUrl, QUrl.fromLocalFile(str(page))))
 
 
-class DayPanel(Panel):
+class DayPanel(StyledFrame):
     """The cards for the morning, for before the session, and for after it."""
 
     def __init__(self, lab: Lab, runner: Runner) -> None:
@@ -59,7 +59,7 @@ class DayPanel(Panel):
         self._name, self._attention = Label("", "title", shrinks=True), Label(wraps=True)
         self._summary = Label(wraps=True)
         self._weight, self._top_up = QLineEdit(), QLineEdit()
-        self._rig, self._protocol, self._month = Choice(), Choice(), Choice()
+        self._rig, self._protocol, self._month = Dropdown(), Dropdown(), Dropdown()
         self._protocol.addItems(lab.protocols)
         self._protocol.setPlaceholderText("Choose one")
         self._protocol.setMaxVisibleItems(25)

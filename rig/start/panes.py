@@ -13,7 +13,7 @@ from PyQt6.QtWidgets import QDialogButtonBox, QLineEdit, QWidget
 
 from analysis.labels import counted
 from rig.console import theme
-from rig.console.widgets import Banner, Card, Label, Panel, Scroller, Tile, button, hbox, vbox
+from rig.console.widgets import Banner, Card, Label, Scroller, StyledFrame, Tile, button, hbox, vbox
 from rig.runtime.console_link import OPEN_REQUEST
 from rig.start.command import RunningCommand
 from rig.watch.sessions import FollowedSession
@@ -32,7 +32,7 @@ Then = Callable[[RunningCommand], object]
 _COLOURS = {"ok": theme.GREEN, "warning": theme.AMBER, "FAILED": theme.RED}
 
 
-class Choice(QtWidgets.QComboBox):
+class Dropdown(QtWidgets.QComboBox):
     """A choice that changes only in its open list, and never by a stray key or the wheel."""
 
     def keyPressEvent(self, event: QKeyEvent | None) -> None:
@@ -223,7 +223,7 @@ class Findings(Scroller):
         if not found:
             column.add(Label("This rig has not been checked for this animal yet.", "muted"))
         column.addStretch()
-        self.setWidget(Panel(column, "rows", (0, 0, 6, 0)))
+        self.setWidget(StyledFrame(column, "rows", (0, 0, 6, 0)))
 
 
 class Form(QtWidgets.QDialog):
@@ -246,7 +246,7 @@ class Form(QtWidgets.QDialog):
                 self.lines[key].setPlaceholderText(hint)
                 rows.addRow(name, self.lines[key])
             else:
-                rows.addRow(name, choice := Choice())
+                rows.addRow(name, choice := Dropdown())
                 for text, options in hint.items():
                     choice.addItem(text, options)
         self._pane = CommandPane("")
@@ -264,7 +264,7 @@ class Form(QtWidgets.QDialog):
     def _save(self) -> None:
         typed = {key: line.text().strip() for key, line in self.lines.items()}
         options = [f"{key}={text}" for key, text in typed.items() if text and key.startswith("--")]
-        options += [each for choice in self.findChildren(Choice) for each in choice.currentData()]
+        options += [each for choice in self.findChildren(Dropdown) for each in choice.currentData()]
         others = [text for key, text in typed.items() if not key.startswith("--")]
         if self._pane.command is None:
             self._pane.show()
