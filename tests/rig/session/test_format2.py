@@ -6,6 +6,7 @@ import shutil
 import pandas as pd
 import pytest
 
+from analysis.labels import counted
 from rig import events as ev
 from rig.config.rigfile import load_rig
 from rig.errors import UserError
@@ -49,7 +50,7 @@ def test_a_session_opens_whole_in_every_command(data, name, tmp_path):
         assert list(rows[column]) == list(table[column])
 
     judged = (table.result != "rig_fault").sum()
-    assert f"\n0 of {judged} attempt" in succeed("replay", folder)
+    assert f"\n0 of {counted(judged, 'attempt')} would" in succeed("replay", folder)
     succeed("report", folder)
     assert f"of {len(table)} attempts" in (folder / "report.html").read_text("utf-8")
     succeed("export", folder, "--nwb", tmp_path / "session.nwb")
