@@ -118,12 +118,12 @@ def _clean(time_s: ArrayLike, x_deg: ArrayLike, y_deg: ArrayLike) -> tuple[Float
         samples = np.array([time_s, x_deg, y_deg], dtype=float).reshape(3, -1)
     except (TypeError, ValueError):
         raise InputError("time_s, x_deg and y_deg must be numbers, and equally many.") from None
-    if not (whole := np.isfinite(samples).all()):
+    if not np.isfinite(samples[0]).all():
         samples = samples[:, np.isfinite(samples[0])]
     steps = samples[0, 1:] - samples[0, :-1]
     if len(steps) and steps.min() <= (bunched_s := _bunched_s(steps)):
-        samples, whole = _repair_timestamps(samples, bunched_s), np.False_
-    if not whole:
+        samples = _repair_timestamps(samples, bunched_s)
+    if not np.isfinite(samples).all():
         samples = samples[:, np.isfinite(samples).all(axis=0)]
     before, here, after = samples[1:, :-2], samples[1:, 1:-1], samples[1:, 2:]
     between = np.minimum(np.maximum(here, np.minimum(before, after)), np.maximum(before, after))
